@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from math import isfinite, log
 from random import Random
-from typing import cast
+from typing import Protocol, cast
 
 import numpy as np
 import torch
@@ -13,12 +13,15 @@ from tqdm import tqdm
 from clm_lite._support.progress import is_shown
 from clm_lite._support.scoring import Scores
 from clm_lite._support.training import seeded
+from clm_lite.api.obeying import generate_within, language_of
 from clm_lite.api.storage import Stored
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
-from clm_lite.formats.limits import how_to_raise
+from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Words
 
 POOL_FACTOR = 20  # a clm draws from this many of its grammar's sentences for each one
@@ -29,7 +32,40 @@ AT_ONCE = 200  # proposals
 PATIENCE = 1000  # draws that may be too long for each that is kept
 
 
-def generate(model: Stored, count: int, seed: int, max_words: int) -> list[Words]:
+class Loaded(Protocol):
+    """What generating uses of a ``Model``."""
+
+    core: Stored
+    form: NormalForm | None
+    limits: Limits
+
+
+def generate(
+    model: Loaded,
+    spelling: Spelling,
+    count: int,
+    seed: int,
+    grammar: Loaded | None,
+    particles: int | None,
+) -> list[Words]:
+    """What ``Model.generate`` returns."""
+    if not model.core.normalized:
+        raise ValueError(
+            "this model's scores are not probabilities, so it cannot generate: it is a .cfg, "
+            "has the paper's dictionary lexicon, or has energies with no estimate of Z"
+        )
+    max_words = model.limits.words
+    if grammar is None:
+        if particles is not None:
+            raise ValueError("particles are used only with a grammar")
+        return _generate_freely(model.core, count, seed, max_words)
+    language = language_of(grammar.form)
+    return generate_within(
+        model.core, spelling, language, count, particles or 100, Random(seed), max_words
+    )
+
+
+def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> list[Words]:
     """``count`` sentences of 1 to ``max_words`` words, each drawn with its probability."""
     random = Random(seed)
 

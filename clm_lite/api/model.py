@@ -196,26 +196,14 @@ class Model:
         candidates. More of them come closer to the model's probabilities; 1 is plain masking.
         """
         from clm_lite.api.generating import generate
-        from clm_lite.api.obeying import generate_within, language_of
 
-        if not self.normalized:
-            raise ValueError(
-                "this model's scores are not probabilities, so it cannot generate: it is a .cfg, "
-                "has the paper's dictionary lexicon, or has energies with no estimate of Z"
-            )
         count = _whole_number("count", count)
         seed = _whole_number("seed", seed)
-        if grammar is None:
-            if particles is not None:
-                raise ValueError("particles are used only with a grammar")
-            return generate(self.core, count, seed, self.limits.words)
-        particles = _whole_number("particles", 100 if particles is None else particles, least=1)
-        if not isinstance(grammar, Model):
+        if particles is not None:
+            particles = _whole_number("particles", particles, least=1)
+        if grammar is not None and not isinstance(grammar, Model):
             grammar = clm_lite.load(grammar, limits=self.limits)
-        language = language_of(grammar.form)
-        return generate_within(
-            self.core, self._spelling, language, count, particles, Random(seed), self.limits.words
-        )
+        return generate(self, self._spelling, count, seed, grammar, particles)
 
     def generate_trees(
         self,
