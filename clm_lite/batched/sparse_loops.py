@@ -5,14 +5,14 @@ with one lane for each of several sentences, so that those sentences share the w
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from clm_lite.batched.compiled import compiled
 from clm_lite.batched.lanes import load, store, zero_like
 from clm_lite.batched.sparse_lists import Chains, Rules
 
 
-@njit(cache=True)
+@compiled()
 def rules_at(rules: Rules, split: int, splits: int) -> tuple[np.uint64, np.uint64]:
     """The range of rules that can apply at a split. Only the first and the last touch a word."""
     first = 0 if split == 0 else rules.first_inner
@@ -20,13 +20,13 @@ def rules_at(rules: Rules, split: int, splits: int) -> tuple[np.uint64, np.uint6
     return np.uint64(first), np.uint64(last)  # Numba checks a signed index for being negative
 
 
-@njit(cache=True)
+@compiled()
 def clear(vectors: NDArray) -> None:
     for place in range(len(vectors)):
         store(vectors[place], zero_like(vectors[place]))
 
 
-@njit(cache=True)
+@compiled()
 def apply_chains(chains: Chains, cells: NDArray, children: NDArray) -> None:
     """Fill ``children`` (spans, children) from ``cells`` (spans, symbols)."""
     for span in range(len(cells)):
@@ -38,7 +38,7 @@ def apply_chains(chains: Chains, cells: NDArray, children: NDArray) -> None:
             store(top, load(top) + load(cell[chains.bottom[chain]]) * chains.weight[chain])
 
 
-@njit(cache=True)
+@compiled()
 def inside_span(
     rules: Rules,
     chart: NDArray,
@@ -68,7 +68,7 @@ def inside_span(
         store(mass[split], total)
 
 
-@njit(cache=True)
+@compiled()
 def inside_level(
     rules: Rules,
     chains: Chains,
@@ -104,7 +104,7 @@ def inside_level(
             store(top, load(top) + bottom * chains.weight[chain])
 
 
-@njit(cache=True)
+@compiled()
 def outside_level(
     rules: Rules,
     child_rows: tuple[NDArray, NDArray],
@@ -142,7 +142,7 @@ def outside_level(
             store(by_weight[span, split], total)
 
 
-@njit(cache=True)
+@compiled()
 def best_chains(chains: Chains, cell: NDArray, children: NDArray) -> None:
     """Raise ``children`` to their best chains from ``cell``. All are logs, and none has lanes."""
     for chain in range(len(chains.top)):
@@ -150,7 +150,7 @@ def best_chains(chains: Chains, cell: NDArray, children: NDArray) -> None:
         children[top] = max(children[top], chains.weight[chain] + cell[chains.bottom[chain]])
 
 
-@njit(cache=True)
+@compiled()
 def best_rules(rules: Rules, left: NDArray, right: NDArray, cell: NDArray) -> None:
     """Raise ``cell`` to its best rules over the children (splits, children), likewise."""
     for split in range(len(left)):

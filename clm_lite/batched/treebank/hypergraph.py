@@ -7,8 +7,9 @@ Each node has one weight for each subsymbol, and each rule a block of weights.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from clm_lite.batched.compiled import compiled
 
 NO_CHILD = -1  # stands for the right child of a unary rule
 
@@ -30,7 +31,7 @@ class Blocks(NamedTuple):
     unary: NDArray  # (unary rules, child, parent)
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def inside(edges: NDArray, weights: Blocks, factors: NDArray, pi: NDArray) -> None:
     """Fill ``pi`` (nodes, latent), which holds the leaves' weights and zeros.
 
@@ -50,7 +51,7 @@ def inside(edges: NDArray, weights: Blocks, factors: NDArray, pi: NDArray) -> No
                     pi[parent, a] += weights.binary[rule, b, c, a] * children
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def outside(
     edges: NDArray, weights: Blocks, factors: NDArray, pi: NDArray, beta: NDArray
 ) -> NDArray:
@@ -77,7 +78,7 @@ def outside(
     return totals
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def add_gradient(edges: NDArray, pi: NDArray, beta: NDArray, gradient: Blocks) -> None:
     """Add outside times inside to each rule's block. Times the rule's weight, that is its count."""
     latent = pi.shape[1]
@@ -94,7 +95,7 @@ def add_gradient(edges: NDArray, pi: NDArray, beta: NDArray, gradient: Blocks) -
                     gradient.binary[rule, b, c, a] += beta[parent, a] * children
 
 
-@njit(cache=True)
+@compiled()
 def best_through(edges: NDArray, scores: NDArray, best: NDArray) -> NDArray:
     """Return the log weight of the best subtree that starts with each edge.
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from clm_lite.batched.compiled import compiled
 from clm_lite.batched.treebank.grammar import WORD_SCALE, LatentGrammar
 from clm_lite.batched.treebank.hypergraph import NO_CHILD, Hypergraph
 from clm_lite.batched.treebank.rules import HELPER_TOP, PHRASE, TAG, Rules
@@ -82,7 +82,7 @@ class Chart:
         return Hypergraph(edges, nodes, leaves, words, np.searchsorted(cells, [root]))
 
 
-@njit(cache=True)
+@compiled()
 def _inside(binary: Grouped, unary: Grouped, tops: NDArray, pi: NDArray) -> None:
     """Fill ``pi`` (words, words + 1, symbols), which holds the weights of the tags."""
     n = len(pi)
@@ -112,7 +112,7 @@ def _inside(binary: Grouped, unary: Grouped, tops: NDArray, pi: NDArray) -> None
         pi[0, n, 0] += unary.weights[rule] * pi[0, n, unary.rules[rule, 1]]
 
 
-@njit(cache=True)
+@compiled()
 def _likely_edges(binary: Grouped, unary: Grouped, pi: NDArray, threshold: float) -> NDArray:
     """Run outside through the likely nodes. Return ``edges`` whose nodes are places in ``pi``."""
     n, _, symbols = pi.shape
