@@ -9,16 +9,12 @@ LONGEST_FIRST = [
     "test_live_chapters",
     "B_repairing_the_model",
     "test_pages",
-    "test_released",
     "E_learning_syntax",
 ]
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
-    parser.addoption(
-        "--released", action="store_true", help="also run the released notebooks that train"
-    )
 
 
 def place_in_queue(item):

@@ -7,8 +7,6 @@ used, so that ``import clm_lite`` does not wait for torch.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from clm_lite._support import old_paths
-
 if TYPE_CHECKING:
     from clm_lite.api.comparing import compare as compare
     from clm_lite.api.evaluating import Evaluation as Evaluation
@@ -38,8 +36,6 @@ _MODULES = {
     "train": "api.training",
 }
 __all__ = list(_MODULES)
-
-old_paths.install()
 
 
 def __getattr__(name: str) -> object:

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from clm_lite.compose import Array
-from clm_lite.corpus import Sentence
 from clm_lite.grammar import Grammar
 
 
@@ -18,20 +15,6 @@ class Hmm:
     moves: Array  # (states, states): from the row's state to the column's
     stop: Array  # (states,)
     says: dict[str, Array]  # word -> (states,)
-
-
-def forward_backward(hmm: Hmm, words: Sentence) -> tuple[Array, Array]:
-    """Two tables (words, states). ``before[i, s]`` weighs words[:i] and then the state s.
-
-    ``after[i, s]`` weighs words[i:] and the stop, given s. So word i is counted in ``after``, where
-    the usual forward and backward variables count it in the first. The product is the same.
-    """
-    before, after = [hmm.start], [hmm.says[words[-1]] * hmm.stop]
-    for word in words[:-1]:
-        before.append((before[-1] * hmm.says[word]) @ hmm.moves)
-    for word in reversed(words[:-1]):
-        after.append(hmm.says[word] * (hmm.moves @ after[-1]))
-    return np.array(before), np.array(after[::-1])
 
 
 def as_grammar(hmm: Hmm) -> Grammar:

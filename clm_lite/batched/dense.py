@@ -6,7 +6,6 @@ from itertools import product
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from clm_lite.batched.grammar import Combine, TensorGrammar
 from clm_lite.batched.products import row_times_matrix
@@ -64,24 +63,6 @@ class DenseGrammar(TensorGrammar):
             for left, right in product(numbers[B], numbers[C]):
                 rules[numbers[A][0], left, right] = weight
         return cls(start, lexicon, rules).to(device=device)
-
-    def with_twins(self, corners: Tensor) -> tuple["DenseGrammar", Tensor]:
-        """A grammar whose inside pass also weighs prefixes, and its start weights for a prefix.
-
-        Each phrase symbol A gets a twin, "A has begun", and the twins come first. ``corners`` is
-        the left-corner matrix. Released programs may call this; ``batched.prefix`` does without.
-        """
-
-        def whole(weights: Tensor) -> Tensor:
-            return pad(weights, (self.phrases, 0))
-
-        def begun(weights: Tensor) -> Tensor:
-            phrases, tags = (weights @ corners).split([self.phrases, self.tags], dim=-1)
-            return torch.cat([phrases, torch.zeros_like(phrases), tags], dim=-1)
-
-        rules = torch.cat([begun(self.rules), whole(self.rules)])
-        rules = whole(rules.mT).mT  # a left child is always whole
-        return DenseGrammar(whole(self.start), self.lexicon, rules), begun(self.start)
 
 
 def symbol_names(grammar: Grammar) -> tuple[list[str], list[str]]:

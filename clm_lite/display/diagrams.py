@@ -1,15 +1,10 @@
 """The drawings behind inside and outside. A blue triangle stands for all the trees it covers."""
 
-from typing import TYPE_CHECKING
-
 from clm_lite.chart import Chart
-from clm_lite.display.plots import Area, Frame, Line, Mark, Note, draw
+from clm_lite.display.plots import Area, Line, Mark, Note
 from clm_lite.grammar import Grammar
 from clm_lite.inside import rule_terms
 from clm_lite.pictures.markup import number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Point = tuple[float, float]
 OUTLINE = [(0.0, 0.0), (5.0, 6.0), (10.0, 0.0)]  # the whole tree
@@ -99,18 +94,3 @@ def graph(grammar: Grammar, pi: Chart, beta: Chart) -> list[Mark]:
                         _path([product, (column, y - 0.66), (column, end - start)], "blue")
                     )
     return [*lines, *notes]
-
-
-def draw_cut(ax: "Axes") -> None:
-    """Draw ``cut`` on matplotlib's axes."""
-    draw(ax, cut(), Frame(axes=False))
-
-
-def draw_outside_step(ax: "Axes", right_child: bool) -> None:
-    """Draw ``outside_step`` on matplotlib's axes."""
-    draw(ax, outside_step(right_child), Frame(axes=False))
-
-
-def draw_graph(ax: "Axes", grammar: Grammar, pi: Chart, beta: Chart) -> None:
-    """Draw ``graph`` on matplotlib's axes."""
-    draw(ax, graph(grammar, pi, beta), Frame(axes=False))

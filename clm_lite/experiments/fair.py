@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clm_lite._support.scoring import LanguageModel
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.modern import NetworkSettings, TiedNetwork, train_network
 from clm_lite.baselines.rnn import Rnn, RnnSettings, train_rnn
-from clm_lite.baselines.unigram import Unigram
 from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings
 from clm_lite.batched.model import CompositionalModel
@@ -176,15 +174,3 @@ class Trainer:
 
     def energies(self, grammar: CompositionalModel) -> tuple[CompositionalModel, Estimate]:
         return train_repaired(grammar, self.corpus, self.settings.energies)
-
-
-def train_baselines(corpus: Corpus, settings: FairSettings) -> dict[str, LanguageModel]:
-    """The paper's kinds of rival, and the unigram model as a control."""
-    trainer = Trainer(corpus, Vocabulary.from_sentences(corpus.train), settings)
-    return {
-        "unigram": Unigram(corpus.train),
-        "3-gram KN": trainer.ngram(3),
-        "5-gram KN": trainer.ngram(5),
-        "RNN": trainer.rnn(),
-        "RNN with dropout": trainer.rnn_with_dropout(),
-    }

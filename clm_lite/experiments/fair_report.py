@@ -24,7 +24,7 @@ from clm_lite.experiments.equal_time import MEMBERS, WITH, WITHOUT
 from clm_lite.experiments.fair import LEVELS, QUICK, FairSettings, Trainer, fair_corpus, is_unseen
 from clm_lite.experiments.fair_rows import TEST_ROWS, Result, run_row
 from clm_lite.experiments.jobs import Job, run_jobs
-from clm_lite.experiments.results import frame, recorded, tables_as_text, write_results
+from clm_lite.experiments.results import frame, tables_as_text, write_results
 from clm_lite.recipes.partition import Estimate
 
 ROWS = list(TEST_ROWS)
@@ -50,11 +50,6 @@ def fair_table(outcomes: Mapping[str, Outcome], errors: Errors) -> pd.DataFrame:
         columns = measures(outcome, errors.get(row, 0.0))
         table[row] = {"ppl": None} | {name: column.value for name, column in columns.items()}
     return frame(table)
-
-
-def resampled(outcome: Outcome, error: float | None) -> dict[str, Any]:
-    """The columns of ``fair_table`` for each bootstrap resample. ``error`` is as in ``Errors``."""
-    return {name: column.resampled for name, column in measures(outcome, error).items()}
 
 
 def intervals(outcomes: Mapping[str, Outcome], errors: Errors, focus: str) -> dict[str, Any]:
@@ -174,11 +169,6 @@ def run_fair(settings: FairSettings, side_by_side: bool = False) -> dict[str, An
         "settings": asdict(settings),
         "distortion_seeds": outcomes["PCFG"].trial.seeds,
     }
-
-
-def recorded_run() -> dict[str, Any]:
-    """The first release's run, on which its notebook asserts. Today's is ``recorded("fair")``."""
-    return recorded("fair", "first_release")
 
 
 def reproduce(out: Path, quick: bool) -> str:

@@ -10,11 +10,6 @@ from clm_lite.corpus import Sentence, word_counts
 from clm_lite.evaluation.trial import Trial
 
 
-def as_their_code(settings: EmSettings) -> EmSettings:
-    """Every step that the authors' code has had. Its last version has ``unit_words`` off."""
-    return replace(settings, stop_on_valid=True, restart_adagrad=True, unit_words=True)
-
-
 def entropy_on(valid: Sequence[Sentence], model: CompositionalModel) -> Callable[[Composer], float]:
     """What their code watches: contrastive entropy against one distorted copy, here at 10%."""
     trial = Trial(valid, sorted(word_counts(valid)), [10], draws=1)

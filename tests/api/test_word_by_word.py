@@ -1,7 +1,6 @@
 """Prefix probabilities against enumeration and closed forms, and the cost of unknown words."""
 
 import warnings
-from dataclasses import replace
 from itertools import product
 from math import inf, log
 
@@ -15,7 +14,6 @@ from clm_lite import brute_force, toy
 from clm_lite.baselines.letters import Letters
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.model import CompositionalModel
-from clm_lite.batched.prefix import left_corners
 from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
 from clm_lite.mass import masses
@@ -74,14 +72,6 @@ def test_masses_at_the_edge_of_never_ending(branch):
 def test_an_infinite_mass_is_refused(word):
     with pytest.raises(ValueError, match="no finite total"):
         masses(Grammar({"S": 1.0}, {("S", "S", "S"): 0.5}, {("S", "a"): word}))
-
-
-def test_a_grammar_of_twins_weighs_a_prefix():
-    vocabulary = Vocabulary(toy.GRAMMAR.words)
-    dense = DenseGrammar.from_grammar(toy.GRAMMAR, vocabulary)
-    twins, begins = dense.with_twins(left_corners(dense))
-    [score] = CompositionalModel(vocabulary, replace(twins, start=begins)).score([toy.SENTENCE[:4]])
-    assert score == pytest.approx(sum(word_scores(toy.GRAMMAR, toy.SENTENCE)[:4]))
 
 
 @pytest.mark.parametrize("items", [["kids", "watch birds"], ["kids", "", "fish"], ["kids", " "]])
