@@ -14,7 +14,7 @@ import pytest
 from clm_lite.display import plots
 from clm_lite.display.plots import Area, Frame, Line, Note, Points, show_plot
 
-spec = spec_from_file_location("page", Path(__file__).parents[1] / "book/_live/plots.py")
+spec = spec_from_file_location("page", Path(__file__).parents[2] / "book/_live/plots.py")
 page = module_from_spec(spec)
 spec.loader.exec_module(page)
 

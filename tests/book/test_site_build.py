@@ -22,7 +22,7 @@ import pytest
 
 from clm_lite.formats.example import read_grammar
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

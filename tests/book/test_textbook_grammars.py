@@ -10,7 +10,7 @@ from pathlib import Path
 import nltk
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 LONG = """\
 S  -> NP VP [0.9] | VP [0.1]
 VP -> V NP [0.5] | V NP PP [0.3] | V [0.2]   # a comment

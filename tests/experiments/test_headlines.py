@@ -15,7 +15,7 @@ from clm_lite.experiments.syntax import SHIPPED, seed_row
 from clm_lite.experiments.wsj import load_wsj
 from clm_lite.metrics import perplexity
 
-README = (Path(__file__).parent.parent / "README.md").read_text("utf-8")
+README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
 
 
 def figures(beginning):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # It has a process of its own, because it winds back the library's modules.
 SERVER = """
 import json, sys

@@ -11,7 +11,7 @@ import pytest
 from clm_lite import toy
 from clm_lite.classroom import exercises
 
-NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import torch
 from clm_lite import toy
 from clm_lite.formats.example import read_example
 
-CHAPTERS = sorted(Path(__file__).parent.parent.glob("notebooks/0[1-8]*.ipynb"))
+CHAPTERS = sorted(Path(__file__).parents[2].glob("notebooks/0[1-8]*.ipynb"))
 OTHER = """
 E -> E R [0.3] | 'x' [0.4] | "y's" [0.3]   # no start line, and a word with two tags
 R -> O E [1]

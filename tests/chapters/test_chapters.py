@@ -25,7 +25,7 @@ from clm_lite.phrases import phrase_inside
 from clm_lite.semirings import COUNT, MAX, SUM, semiring_total
 from clm_lite.trees import all_trees, count_trees
 
-CHAPTERS = sorted(Path(__file__).parent.parent.glob("notebooks/0[1-7]*.ipynb"))
+CHAPTERS = sorted(Path(__file__).parents[2].glob("notebooks/0[1-7]*.ipynb"))
 OTHER = """
 E -> E R [0.3] | 'x' [0.4] | "y's" [0.3]   # no start line, and a word with two tags
 R -> O E [1]
