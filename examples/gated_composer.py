@@ -1,6 +1,6 @@
 """A composition function of your own. Run it on any text: python gated_composer.py TEXT"""
 
-import sys
+from argparse import ArgumentParser
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +30,9 @@ class Gated(clm_lite.Composer):
 
 
 if __name__ == "__main__":
-    sentences = list(clm_lite.read(*sys.argv[1:]))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("text", nargs="+", metavar="TEXT")
+    sentences = list(clm_lite.read(*parser.parse_args().text))
     cut = len(sentences) * 9 // 10
     train, test = sentences[:cut], sentences[cut:]
     grammar = clm_lite.train("pcfg", train)  # one grammar, so that only the composer differs

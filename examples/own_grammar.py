@@ -1,6 +1,6 @@
 """A kind of grammar of your own. Run it on any text: python own_grammar.py TEXT"""
 
-import sys
+from argparse import ArgumentParser
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +28,9 @@ class Tied(clm_lite.TensorGrammar):
 
 
 if __name__ == "__main__":
-    sentences = list(clm_lite.read(*sys.argv[1:]))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("text", nargs="+", metavar="TEXT")
+    sentences = list(clm_lite.read(*parser.parse_args().text))
     cut = len(sentences) * 9 // 10
     model = clm_lite.train("pcfg", sentences[:cut], grammar=Tied)
 

@@ -1,6 +1,6 @@
 """A language model of your own, measured beside the book's: python own_model.py TRAIN TEST"""
 
-import sys
+from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -34,6 +34,10 @@ class AddOneBigram:
 
 
 if __name__ == "__main__":
-    train, test = map(clm_lite.read, sys.argv[1:])
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("train", metavar="TRAIN")
+    parser.add_argument("test", metavar="TEST")
+    arguments = parser.parse_args()
+    train, test = clm_lite.read(arguments.train), clm_lite.read(arguments.test)
     print(f"add-one bigram\n{clm_lite.evaluate(AddOneBigram(train), test)}\n")
     print(f"Kneser-Ney bigram\n{clm_lite.evaluate(clm_lite.train('ngram', train, order=2), test)}")

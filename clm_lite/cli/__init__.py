@@ -1,6 +1,7 @@
 """The ``clm-lite`` command. Each command imports torch only when it runs."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from clm_lite.cli import classroom, compare, reproduce, train, use
+from clm_lite.cli.streaming import OUTPUT, print_rows
 
 COMMAND_GROUPS = [train, use, compare, reproduce, classroom]
 
@@ -25,8 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for group in COMMAND_GROUPS:
         group.add_commands(subparsers)
     arguments = parser.parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would refuse most words in a pipe
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    _prepare_streams()
     # Reading a tree out of a chart takes a call for each level, and --max-words can be raised.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5000))
     try:
@@ -34,13 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             status = arguments.run(arguments) or 0
-        sys.stdout.flush()
+        print_rows("")  # whatever still waits to be written
         return status
-    except BrokenPipeError:  # as with "| head". Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141  # what a shell reports for SIGPIPE
     except OSError as error:
-        _say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return _report(error)
     except ValueError as error:
         _say(f"error: {error}")
     except ModuleNotFoundError as error:  # as after "make book", which does without torch
@@ -52,6 +50,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted")
         return 130  # and for SIGINT
+    return 1
+
+
+def _prepare_streams() -> None:
+    """Make the output UTF-8, and stand in for a stream that the shell has closed."""
+    if sys.stdout is None:  # open for reading, so that printing fails and nothing else does
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:  # otherwise ``print`` would put the messages among the results
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would refuse most words in a pipe
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+
+
+def _report(error: OSError) -> int:
+    """Name the file and the cause, and return the exit status."""
+    is_broken_pipe = isinstance(error, BrokenPipeError)
+    if is_broken_pipe or error.filename == OUTPUT:  # Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if is_broken_pipe:  # as with "| head"
+        return 141  # what a shell reports for SIGPIPE
+    cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+    _say(f"error: {error.filename}: {cause}" if error.filename else f"error: {error}")
     return 1
 
 

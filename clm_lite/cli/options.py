@@ -22,18 +22,6 @@ def count(value: str) -> int:
     return int(value)
 
 
-def check_suffix(path: Path, *suffixes: str) -> None:
-    """Refuse an output file whose name promises another format. It may have no suffix at all."""
-    suffix = path.suffix.lower()
-    if str(path) == "-":
-        raise ValueError(f"this needs the name of a file, such as out{suffixes[0]}, and not -")
-    if suffix not in suffixes and any(map(str.isalpha, suffix)):
-        raise ValueError(
-            f"{path} would hold {suffixes[0][1:].upper()}, not {suffix[1:].upper()}: "
-            f"name it {path.with_suffix(suffixes[0])}"
-        )
-
-
 def add_input(parser: argparse.ArgumentParser, trains: bool = False) -> None:
     """Add TEXT, how to read it, and the limits."""
     parser.add_argument(

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 
+from clm_lite._support.files import errors_named
 from clm_lite.formats.spelling import UnknownWordsWarning
 from clm_lite.formats.text import Text
+
+OUTPUT = "standard output"  # in messages
 
 
 def in_parts(text: Text, starts: list[int] | None = None) -> Iterator[tuple[int, Text]]:
@@ -35,4 +38,5 @@ def progress_in_terminal() -> AbstractContextManager[None]:
 
 def print_rows(rows: str) -> None:
     """Write whole rows in one piece and at once, so that an interruption leaves no half of one."""
-    print(rows, end="", flush=True)
+    with errors_named(OUTPUT):
+        print(rows, end="", flush=True)

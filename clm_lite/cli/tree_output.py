@@ -1,16 +1,11 @@
 """How ``parse`` and ``generate`` print trees, and the files in which they draw them."""
 
 import argparse
-from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Self
 
-from clm_lite._support.files import write_atomically
-from clm_lite.cli.options import check_suffix
 from clm_lite.cli.streaming import print_rows
 from clm_lite.formats.parse_tree import ParseTree, as_parse_tree
-from clm_lite.pictures.svg import trees_svg
 
 
 def add_tree_options(parser: argparse.ArgumentParser) -> None:
@@ -30,17 +25,17 @@ class TreeOutput:
     """Prints each tree at once. The files are written when its ``with`` block ends in any way."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
-        from clm_lite.display.page import check_page
+        from clm_lite.display.page import check_drawing
 
         self.as_latex = arguments.latex
         self.hides_labels = arguments.no_labels
-        self.html = _output_file(arguments.html, ".html", ".htm")
-        self.svg = _output_file(arguments.svg, ".svg")
+        self.html = arguments.html and arguments.html.expanduser()
+        self.svg = arguments.svg and arguments.svg.expanduser()
         self.drawn: list[tuple[str, ParseTree | None]] = []  # each tree after its caption
         if self.html:
-            check_page(self.html)
+            check_drawing(self.html, ".html", ".htm")
         if self.svg:
-            _check_picture(self.svg)
+            check_drawing(self.svg, ".svg")
         if self.html and self.svg and self.html.resolve() == self.svg.resolve():
             raise ValueError("--html and --svg need two different files")
 
@@ -48,12 +43,12 @@ class TreeOutput:
         return self
 
     def __exit__(self, *_: object) -> None:
-        from clm_lite.display.page import write_page
+        from clm_lite.display.page import write_page, write_picture
 
         if self.html and self.drawn:
             write_page(self.html, self.drawn)
         if self.svg and self.drawn:
-            _write_picture(self.svg, self.drawn)
+            write_picture(self.svg, self.drawn)
 
     def add(
         self, number: int, words: tuple[str, ...], tree: ParseTree | None, weight: float | None
@@ -76,43 +71,3 @@ class TreeOutput:
             if weight is not None:
                 row = f"{number}\t{weight:z.6f}\t{row}"
         print_rows(f"{row}\n")
-
-
-def _output_file(path: Path | None, *suffixes: str) -> Path | None:
-    """Return the path if a file of this kind can be made there: fail now, not after the work."""
-    if path is None:
-        return None
-    path = path.expanduser()
-    check_suffix(path, *suffixes)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise ValueError(f"cannot write {path}: {error.strerror}") from error
-    return path
-
-
-def _signature(picture: bytes) -> bytes:
-    """Return the first line of a file that holds this picture. It tells ours from an edited one."""
-    return f"<!-- clm-lite {sha256(picture).hexdigest()[:16]} -->".encode()
-
-
-def _check_picture(path: Path) -> None:
-    """Raise ValueError if ``path`` holds anything but an earlier picture, as it was written."""
-    if path.is_file():
-        content = path.read_bytes()
-        first_line, _, picture = content.partition(b"\n")
-        if not content or first_line == _signature(picture):
-            return
-    if path.exists():
-        raise ValueError(
-            f"{path} exists and is not an unedited picture of trees: choose another name"
-        )
-
-
-def _write_picture(path: Path, drawn: list[tuple[str, ParseTree | None]]) -> None:
-    """Write the trees one below another. A single one gets no caption: a paper has its own."""
-    _check_picture(path)
-    first_tree = drawn[0][1]
-    svg = first_tree.to_svg() if first_tree and len(drawn) == 1 else trees_svg(drawn)
-    write_atomically(path, _signature(svg.encode()) + b"\n" + svg.encode())

@@ -95,8 +95,8 @@ def parse(model: "clm_lite.Model", text: Text, arguments: argparse.Namespace) ->
 
 
 def list_words(arguments: argparse.Namespace) -> None:
-    for word in clm_lite.load(arguments.model, limits=limits_of(arguments)).words:
-        print(word)
+    model = clm_lite.load(arguments.model, limits=limits_of(arguments))
+    print_rows("".join(f"{word}\n" for word in model.words))
 
 
 def generate(arguments: argparse.Namespace) -> None:
@@ -111,7 +111,7 @@ def generate(arguments: argparse.Namespace) -> None:
                 output.add(number, tree.words, tree, None)
         else:
             for words in model.generate(**options):
-                print(*map(_as_one_word, words))
+                print_rows(" ".join(map(_as_one_word, words)) + "\n")
 
 
 def _as_one_word(word: str) -> str:

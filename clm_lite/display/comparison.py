@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from clm_lite._support.files import write_atomically
+from clm_lite._support.files import check_output, write_atomically
 from clm_lite.evaluation.comparison import DIFFERENCE, ENTROPY, PERPLEXITY, SPELLED
 from clm_lite.formats.spreadsheet import as_cell
 from clm_lite.pictures.markup import PALETTE
@@ -114,13 +114,9 @@ def comparison_paths(out: Path) -> tuple[Path, Path]:
     if out.suffix.lower() not in (".csv", ".png"):
         raise ValueError(f"--out is a folder or the name of a .csv file, not {out}")
     csv, png = out.with_suffix(".csv"), out.with_suffix(".png")
-    if blocker := next((path for path in out.parents if path.is_file()), None):
-        raise ValueError(f"{blocker} is a file, and not a folder: choose another name")
     plot = png.read_bytes() if png.is_file() else b""
-    if csv.exists() and not (csv.is_file() and _stamp(csv.read_bytes()).encode() in plot):
-        raise ValueError(f"{csv} exists and is not as compare left it: choose another name")
-    if png.exists() and STAMP.encode() not in plot:
-        raise ValueError(f"{png} exists and is not a plot of a comparison: choose another name")
+    check_output(csv, "as compare left it", lambda _: _stamp(csv.read_bytes()).encode() in plot)
+    check_output(png, "a plot of a comparison", lambda _: STAMP.encode() in plot)
     return csv, png
 
 

@@ -1,12 +1,12 @@
-"""A web page of drawn trees, which needs no script and no other file."""
+"""Files of drawn trees: a web page that needs no script or other file, and a picture."""
 
-from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from clm_lite._support.files import write_atomically
+from clm_lite._support.files import check_output, is_unedited, signed, write_atomically
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.pictures.markup import scrolling
+from clm_lite.pictures.svg import trees_svg
 from clm_lite.pictures.trees import tree_html
 
 HEAD = """\
@@ -23,22 +23,33 @@ section { border-top: 1px solid #8886; padding-bottom: 1rem; overflow-wrap: anyw
 </style>
 """
 
-
-def check_page(path: Path) -> None:
-    """Raise ValueError if a page written to ``path`` would replace anything but an earlier one."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(120) in (b"", HEAD.encode()[:120]):  # far enough to name the generator
-                return
-    if path.exists():
-        raise ValueError(f"{path} exists and is not a page of trees: choose another name")
+Captioned = list[tuple[str, ParseTree | None]]  # None stands for a sentence with no tree
 
 
-def write_page(path: Path, trees: Iterable[tuple[str, ParseTree | None]]) -> None:
-    """Write a page of (heading, tree) pairs. None stands for a sentence with no tree."""
-    check_page(path)
+def check_drawing(path: Path, *suffixes: str) -> None:
+    """Refuse a name that promises another format, and any file but an unedited drawing."""
+    suffix = path.suffix.lower()
+    if suffix not in suffixes and any(map(str.isalpha, suffix)):
+        raise ValueError(
+            f"{path} would hold {suffixes[0][1:].upper()}, not {suffix[1:].upper()}: "
+            f"name it {path.with_suffix(suffixes[0])}"
+        )
+    check_output(path, "an unedited drawing of trees", is_unedited)
+
+
+def write_page(path: Path, trees: Captioned) -> None:
+    """Write each tree under its caption."""
+    check_drawing(path, ".html", ".htm")
     sections = []
-    for heading, tree in trees:
+    for caption, tree in trees:
         picture = scrolling(tree_html(tree)) if tree else "<p><em>No tree.</em></p>"
-        sections.append(f"<section><p>{escape(heading)}</p>{picture}</section>\n")
-    write_atomically(path, f"{HEAD}{''.join(sections)}</html>\n")
+        sections.append(f"<section><p>{escape(caption)}</p>{picture}</section>\n")
+    write_atomically(path, signed(f"{HEAD}{''.join(sections)}</html>\n"))
+
+
+def write_picture(path: Path, trees: Captioned) -> None:
+    """Write the trees one below another. A single one gets no caption: a paper has its own."""
+    check_drawing(path, ".svg")
+    first_tree = trees[0][1]
+    svg = first_tree.to_svg() if first_tree and len(trees) == 1 else trees_svg(trees)
+    write_atomically(path, signed(svg))

@@ -37,6 +37,8 @@ def read_raw_lines(path: str | Path) -> list[str]:
     """The lines of a file that may be packed, with their tabs and indentation."""
     from xopen import xopen
 
+    if str(path) == "-" and sys.stdin is None:
+        raise ValueError("standard input: it is closed")
     content = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
     try:
         unpacked = xopen(io.BytesIO(content), "rb", threads=0).read()

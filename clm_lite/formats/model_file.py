@@ -6,10 +6,9 @@ The book's page "Commands and file formats" lists the fields of each format.
 import json
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
-from clm_lite._support.files import write_atomically
+from clm_lite._support.files import check_output, write_atomically
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,15 +28,7 @@ def is_saved_model(path: Path) -> bool:
 
 def check_writable(path: Path) -> None:
     """A model may replace an earlier model, but never a text, a grammar or anything else."""
-    if path.is_dir() or str(path) == "-":
-        raise ValueError(f"a model needs the name of a file, not {path}")
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_saved_model(path))):
-        raise ValueError(f"{path} exists and is not a clm-lite model: choose another name")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise ValueError(f"cannot write {path}: {error.strerror}") from error
+    check_output(path, "a clm-lite model", is_saved_model)
 
 
 def write_record(path: Path, fields: Fields, tensors: Tensors) -> None:

@@ -310,7 +310,7 @@ def test_a_page_of_trees_keeps_words_as_text_and_replaces_only_such_a_page(cli, 
     assert "&lt;script&gt;" in page and "<script" not in page and "<b>" not in page
     for mine in (path, write("mine.html", "<!DOCTYPE html>\n")):
         before = mine.read_bytes()
-        cli("parse", grammar, path, "--html", mine).assert_refused("not a page of trees")
+        cli("parse", grammar, path, "--html", mine).assert_refused("not an unedited drawing")
         assert mine.read_bytes() == before
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from runpy import run_path
 
 import matplotlib
 import nbformat
@@ -12,6 +13,7 @@ from clm_lite import toy
 from clm_lite.formats.example import read_example
 
 CHAPTERS = sorted(Path(__file__).parents[2].glob("notebooks/0[1-8]*.ipynb"))
+SCRIPTS = sorted(Path(__file__).parents[2].glob("examples/*.py"))
 OTHER = """
 E -> E R [0.3] | 'x' [0.4] | "y's" [0.3]   # no start line, and a word with two tags
 R -> O E [1]
@@ -79,3 +81,11 @@ def test_chapter_8_passes_its_own_checks_with_another_example(change, capsys, re
 def test_a_slip_is_named(old, new, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         read_example(OTHER.replace(old, new), "x + x".replace(old, new))
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_a_script_without_arguments_gives_its_usage(script, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [str(script)])
+    with pytest.raises(SystemExit, match="2"):
+        run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().err.startswith(f"usage: {script.name}")
