@@ -21,7 +21,7 @@ from clm_lite.baselines.rnn import RnnSettings
 from clm_lite.batched.em import EmSettings
 from clm_lite.cli import main
 from clm_lite.evaluation.labelled import labelled_scores
-from clm_lite.experiments import stanford, stanford_report
+from clm_lite.experiments import stanford
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.paper import FIGURE_LEVELS, PaperSettings, paper_trial
 from clm_lite.experiments.results import recorded
@@ -195,8 +195,8 @@ def test_reproduce_writes_its_files_and_resumes(toy_file, tmp_path, monkeypatch)
     text = [tuple(line.split()) for line in ["OWLS HUNT MICE", "MICE HUNT", "OWLS", "MICE MICE"]]
     em = EmSettings(dim=2, iterations=1, passes=2)
     small = PaperSettings(None, 2, RnnSettings(hidden=4, epochs=1), clm25=em, clm50=em)
-    monkeypatch.setattr(stanford_report, "QUICK", small)
-    monkeypatch.setattr(stanford_report, "load_corpus", lambda: Corpus(text, text, text * 5))
+    monkeypatch.setattr(stanford, "QUICK", small)
+    monkeypatch.setattr(stanford, "load_corpus", lambda: Corpus(text, text, text * 5))
     monkeypatch.setattr("clm_lite.experiments.jobs.MAX_WORKERS", 1)
     command = ["reproduce", "paper", "--quick", "--grammar", str(toy_file), "--out", str(tmp_path)]
     assert main(command) == 0
@@ -227,7 +227,7 @@ def test_the_real_grammar_parses_newspaper_text(reference_data, real_file):
     model = clm_lite.load(real_file)
     assert len(gold) > 30
     assert labelled_scores(gold, model.parse([one.words for one in gold])).f1 > 0.83
-    parses = stanford_report.recorded_parses()
+    parses = stanford.recorded_parses()
     assert dict(model.best_trees(next(iter(parses)).words, 2)) == pytest.approx(parses)
     [quoted] = model.parse(['"Oil (crude) fell," she said.'])
     assert '(`` ")' in str(quoted) and "(-LRB- -LRB-)" in str(quoted) and "(" in quoted.words

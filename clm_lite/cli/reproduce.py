@@ -2,7 +2,6 @@
 
 import argparse
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from clm_lite.cli.options import add_reading, limits_of, read_input
@@ -39,39 +38,28 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.data and arguments.protocol == "paper":
-        return _run_on_own_corpus(arguments)
-    if arguments.data and arguments.protocol == "fair":
-        raise ValueError("--data applies only to paper, syntax and treebank")
-    reading = [arguments.format, arguments.skip_bad_trees, arguments.up_to]
-    if any(reading) or limits_of(arguments) != DEFAULT_LIMITS:
-        raise ValueError("the options for input and limits apply only to paper with --data")
-    if arguments.grammar is not None and arguments.protocol not in ("paper", "treebank"):
-        raise ValueError("--grammar applies only to paper and treebank")
-    from clm_lite.experiments.results import earlier_run
-
-    if "files_sha256" in earlier_run(arguments.out):
-        raise ValueError(
-            f"{arguments.out} holds the results for your own corpus: give --data as you did, or "
-            "choose another --out"
-        )
-    arguments.out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
     experiment = arguments.protocol
-    options = {"data": arguments.data} if arguments.data else {}
-    if arguments.grammar is not None:
-        options["grammar"] = arguments.grammar
-        if experiment == "paper":
-            experiment = "stanford"
-    report = import_module(f"clm_lite.experiments.{experiment}_report")
-    print(report.reproduce(arguments.out, arguments.quick, **options))
+    options = {name: getattr(arguments, name) for name in ["data", "grammar"]}
+    options = {name: value for name, value in options.items() if value is not None}
+    if "data" in options and experiment == "fair":
+        raise ValueError("--data applies only to paper, syntax and treebank")
+    if "grammar" in options and experiment not in ("paper", "treebank"):
+        raise ValueError("--grammar applies only to paper and treebank")
 
+    reading = [arguments.format, arguments.skip_bad_trees, arguments.up_to]
+    if experiment == "paper" and "data" in options:
+        if "grammar" in options:
+            raise ValueError("--grammar is for the paper's own corpus: with --data, one is induced")
+        experiment = "paper --data DATA"
+        options["read"] = partial(_read, arguments)
+    elif any(reading) or limits_of(arguments) != DEFAULT_LIMITS:
+        raise ValueError("the options for input and limits apply only to paper with --data")
+    elif experiment == "paper" and "grammar" in options:
+        experiment = "paper --grammar stanford"
 
-def _run_on_own_corpus(arguments: argparse.Namespace) -> None:
-    if arguments.grammar is not None:
-        raise ValueError("--grammar is for the paper's own corpus: with --data, one is induced")
-    from clm_lite.experiments.own_report import reproduce
+    from clm_lite.experiments.runner import reproduce  # slow to import
 
-    print(reproduce(arguments.out, arguments.quick, arguments.data, partial(_read, arguments)))
+    print(reproduce(experiment, arguments.out, arguments.quick, **options))
 
 
 def _read(arguments: argparse.Namespace, path: Path) -> Text:

@@ -1,20 +1,31 @@
 """Trained models and their scores are kept on disk, so that no finished work is done twice."""
 
+import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from hashlib import sha256
+from inspect import isclass, isfunction
+from io import BytesIO
+from pathlib import Path
 from time import process_time
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import torch
 from filelock import FileLock
 
 from clm_lite._support.files import cache_dir
 from clm_lite._support.scoring import Scores
 from clm_lite.api.storage import Stored, pack, unpack
 from clm_lite.corpus import Sentence
-from clm_lite.experiments.fingerprint import fingerprint
 from clm_lite.formats.model_file import read_record, write_record
+
+PACKAGE = Path(__file__).parents[1]
+ONLY_SHOW = {"pictures", "display", "classroom", "cli"}  # folders that no result depends on
+# An argument may be built from these. Any other code could change without our seeing it.
+KNOWN_PACKAGES = {"clm_lite", "torch", "numpy", "builtins", "collections", "copyreg", "functools"}
 
 Result = TypeVar("Result", bound=Stored | dict[str, Any])
 _bill: ContextVar[dict[str, float]] = ContextVar("bill")
@@ -74,3 +85,47 @@ def _score(record: Any, sentences: Sequence[Sentence]) -> dict[str, Any]:
 
 def _each_word(record: Any, sentences: Sequence[Sentence]) -> dict[str, Any]:
     return {"scores": [row.tolist() for row in unpack(*record).each_word(sentences)]}
+
+
+def fingerprint(*values: object) -> str | None:
+    """A hash of the values and the library's source, or None if that would leave out some code.
+
+    That is so if a value holds a reader's own function or class. It is also so after an edit to the
+    library, until Python is restarted, because either version of the code could be running.
+    """
+    if _hash_source() != _SOURCE:
+        return None
+    content = BytesIO()
+    try:
+        _ByValue(content).dump((sys.version, torch.__version__, np.__version__, _SOURCE, values))
+    except (pickle.PicklingError, AttributeError, TypeError):  # a lambda, say, or an open file
+        return None
+    return sha256(content.getvalue()).hexdigest()[:24]
+
+
+class _ByValue(pickle.Pickler):
+    """Writes equal values as equal bytes. They are only hashed, and never loaded."""
+
+    def __init__(self, file: BytesIO) -> None:
+        super().__init__(file)
+        self.fast = True  # no references back to an earlier object, which depend on identity
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):  # its own pickle holds an address in memory
+            return torch.tensor, (value.numpy(force=True).copy(order="C"),)
+        is_code = isclass(value) or isfunction(value)
+        if is_code and str(value.__module__).split(".")[0] not in KNOWN_PACKAGES:
+            raise pickle.PicklingError(f"{value} is not the library's")
+        return NotImplemented  # as pickle would write it
+
+
+def _hash_source() -> bytes:
+    source = sha256()
+    for file in sorted(PACKAGE.rglob("[!.]*.py")):  # not an editor's hidden lock files
+        name = file.relative_to(PACKAGE)
+        if name.parts[0] not in ONLY_SHOW:
+            source.update(name.as_posix().encode() + file.read_bytes())
+    return source.digest()
+
+
+_SOURCE = _hash_source()

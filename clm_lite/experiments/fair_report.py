@@ -3,14 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clm_lite._support.files import write_atomically
-from clm_lite._support.progress import show_progress
 from clm_lite.evaluation.comparison import (
     ENTROPY,
     WIN_RATE,
@@ -19,15 +16,27 @@ from clm_lite.evaluation.comparison import (
     perplexity,
 )
 from clm_lite.evaluation.trial import Outcome
-from clm_lite.experiments import ablation
-from clm_lite.experiments.equal_time import MEMBERS, WITH, WITHOUT
-from clm_lite.experiments.fair import LEVELS, QUICK, FairSettings, Trainer, fair_corpus, is_unseen
-from clm_lite.experiments.fair_rows import TEST_ROWS, Result, run_row
+from clm_lite.experiments.fair import (
+    FLAT_ROWS,
+    LEVELS,
+    MEMBERS,
+    QUICK,
+    RECURSIVE,
+    TEST_ROWS,
+    VALID_ROWS,
+    WITH,
+    WITHOUT,
+    FairSettings,
+    Result,
+    Trainer,
+    fair_corpus,
+    is_unseen,
+    run_row,
+)
 from clm_lite.experiments.jobs import Job, run_jobs
-from clm_lite.experiments.results import frame, tables_as_text, write_results
+from clm_lite.experiments.results import Report, frame
 from clm_lite.recipes.partition import Estimate
 
-ROWS = list(TEST_ROWS)
 HEADINGS = {ENTROPY: "hc", WIN_RATE: "win"}
 # The standard error of each model's log Z: 0 if it is exact, None if the model has no Z.
 Errors = Mapping[str, float | None]
@@ -91,6 +100,26 @@ def gain_from_trees(with_trees: Outcome, without: Outcome) -> dict[str, list[flo
     return {name: (first[name] - second[name]).interval for name in ["ppl", "win10"]}
 
 
+def ablation_table(results: dict[str, Result]) -> pd.DataFrame:
+    """Perplexity where Z is known, the win rate at 10%, and the effective sample size of Z."""
+    table = {}
+    for label, result in results.items():
+        table[label] = {
+            "ppl": result.outcome.perplexity() if result.normalized else None,
+            "win10": result.outcome.win_rate(10),
+            "effective samples": result.estimate.effective_size if result.estimate else None,
+        }
+    return frame(table)
+
+
+def loss_without_recursion(flat: Result, recursive: Result) -> list[float]:
+    """A paired 95% interval for the flat composer's perplexity minus the recursive one's."""
+    # The two errors of Z are given opposite signs, so that they cannot cancel.
+    first = perplexity(flat.outcome, flat.log_z_error)
+    second = perplexity(recursive.outcome, -recursive.log_z_error)
+    return (first - second).interval
+
+
 def fair_jobs(trainer: Trainer) -> dict[str, Job]:
     """A job for each row and seed. The PCFG's members start first, and then the longest rows."""
     test, valid = trainer.corpus.test, trainer.corpus.valid
@@ -102,7 +131,7 @@ def fair_jobs(trainer: Trainer) -> dict[str, Job]:
             levels = LEVELS if seed == 0 else [10]  # all that the book shows of a later seed
             work = partial(run_row, row, replace(trainer, seed=seed), test, levels)
             jobs[with_seed(label, seed)] = Job(row.cost, work)
-    for label, row in ablation.VALID_ROWS.items():
+    for label, row in VALID_ROWS.items():
         jobs[f"valid: {label}"] = Job(row.cost, partial(run_row, row, trainer, valid, [10]))
     return jobs
 
@@ -134,26 +163,27 @@ def verdict(results: Mapping[str, Result], seeds: int, unseen: Any) -> dict[str,
     }
 
 
-def run_fair(settings: FairSettings, side_by_side: bool = False) -> dict[str, Any]:
-    """Train every model, score the test text once with each, and return all the tables."""
+def run(quick: bool) -> Report:
+    """Train every model, and score the test text once with each."""
+    settings = QUICK if quick else FairSettings()
     corpus, vocabulary = fair_corpus(settings.sentences)
     unseen = is_unseen(settings.sentences)
-    results = run_jobs(fair_jobs(Trainer(corpus, vocabulary, settings)), "fair", side_by_side)
-    on_test = {row: results[with_seed(row, 0)] for row in ROWS}
-    on_valid = {row: results[f"valid: {row}"] for row in ablation.VALID_ROWS}
+    done = run_jobs(fair_jobs(Trainer(corpus, vocabulary, settings)), "fair", side_by_side=True)
+    on_test = {row: done[with_seed(row, 0)] for row in TEST_ROWS}
+    on_valid = {row: done[f"valid: {row}"] for row in VALID_ROWS}
 
     outcomes = {row: result.outcome for row, result in on_test.items()}
     on_unseen = {row: outcome.among(unseen) for row, outcome in outcomes.items()}
     errors = {row: r.log_z_error if r.normalized else None for row, r in on_test.items()}
     estimate = on_test["cLM-repaired"].estimate
-    return {
+    results: dict[str, Any] = {
         "unit": "bits per token",
         "table": fair_table(outcomes, errors),
         **intervals(outcomes, errors, "cLM-repaired"),
         "training_minutes": {row: result.minutes for row, result in on_test.items()},
         "unseen_lines": int(unseen.sum()),
         "table_on_unseen_lines": fair_table(on_unseen, errors),
-        **verdict(results, settings.seeds, unseen),
+        **verdict(done, settings.seeds, unseen),
         "partition": {
             "log_z": estimate.log_z if estimate.is_usable else None,
             "standard_error": errors["cLM-repaired"],
@@ -161,26 +191,17 @@ def run_fair(settings: FairSettings, side_by_side: bool = False) -> dict[str, An
             "effective_size": estimate.effective_size,
             "by_length": by_length(estimate, settings.energies.energy_limit),
         },
-        "ablation_on_valid": ablation.ablation_table(on_valid),
+        "ablation_on_valid": ablation_table(on_valid),
         "loss_without_recursion": {
-            row: ablation.loss_without_recursion(on_valid[row], on_valid[ablation.RECURSIVE])
-            for row in ablation.FLAT_ROWS
+            row: loss_without_recursion(on_valid[row], on_valid[RECURSIVE]) for row in FLAT_ROWS
         },
         "settings": asdict(settings),
         "distortion_seeds": outcomes["PCFG"].trial.seeds,
     }
-
-
-def reproduce(out: Path, quick: bool) -> str:
-    """Run the experiment, write its files into ``out``, and return the tables as text."""
-    with show_progress():
-        results = run_fair(QUICK if quick else FairSettings(), side_by_side=True)
-    write_atomically(out / "fair.csv", results["table"].to_csv(float_format="%.4f"))
-    write_results(out, "fair", quick, results)
     table = results["table"].assign(minutes=results["training_minutes"])
-    sections = {
+    printed = {
         "Test text; hc is in bits per token. All grammars are induced.": table,
         "Seed by seed, with the minutes of training on one core": results["seeds"],
         "What each change bought, on the validation text": results["ablation_on_valid"],
     }
-    return tables_as_text(sections, quick)
+    return Report(results, {"fair.csv": results["table"].to_csv(float_format="%.4f")}, printed)

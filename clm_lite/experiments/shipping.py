@@ -16,9 +16,14 @@ from clm_lite.corpus import Vocabulary
 from clm_lite.evaluation.trial import Outcome
 from clm_lite.experiments.cache import Remembered
 from clm_lite.experiments.download import Corpus
-from clm_lite.experiments.equal_time import MEMBERS
-from clm_lite.experiments.fair import FairSettings, Trainer, fair_corpus, fair_trial
-from clm_lite.experiments.fair_rows import MEMBER_MODELS
+from clm_lite.experiments.fair import (
+    MEMBER_MODELS,
+    MEMBERS,
+    FairSettings,
+    Trainer,
+    fair_corpus,
+    fair_trial,
+)
 from clm_lite.formats.model_file import write_record
 from clm_lite.recipes.factored import unmix
 

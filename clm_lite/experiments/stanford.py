@@ -10,13 +10,17 @@ The recipe was fixed from the paper and the authors' code before any test senten
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from hashlib import sha256
 from math import ceil
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import torch
+from matplotlib.figure import Figure
+from safetensors.numpy import save
 from torch import Tensor
 
 from clm_lite._support.scoring import Scores
@@ -29,13 +33,28 @@ from clm_lite.batched.spans import Ids
 from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.evaluation.trial import Outcome
+from clm_lite.experiments import paper, published
 from clm_lite.experiments.cache import cached
-from clm_lite.experiments.download import Corpus
+from clm_lite.experiments.download import Corpus, load_corpus
 from clm_lite.experiments.jobs import Job, run_jobs
-from clm_lite.experiments.paper import COMPOSITIONAL, PaperSettings, paper_trial
+from clm_lite.experiments.paper import (
+    COLUMNS,
+    COMPOSITIONAL,
+    FIGURE_LEVELS,
+    PaperSettings,
+    curve,
+    figure5,
+    paper_trial,
+    tables_and_files,
+)
+from clm_lite.experiments.results import Report, frame, recorded
+from clm_lite.formats.limits import DEFAULT_LIMITS
+from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import split_words
-from clm_lite.formats.stanford_file import StanfordTables
+from clm_lite.formats.stanford_download import stanford_path
+from clm_lite.formats.stanford_file import StanfordTables, read_stanford
 from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
+from clm_lite.formats.treebank import read_trees
 
 Lexicon = Literal["probabilities", "dictionary"]
 LEXICONS: tuple[Lexicon, ...] = ("probabilities", "dictionary")
@@ -43,6 +62,9 @@ MAX_WORDS = 40  # in a training sentence
 NO_TREE = -100.0  # the authors' score for a sentence that has none
 PARTS = 4  # a row's scores are cached in this many parts, so an interruption loses little
 CHECKED = 300  # training sentences on which the collapsed E-step is compared with the exact one
+FIGURE_ROW = "cLM-25, probabilities"
+QUICK = replace(paper.QUICK, sentences=200, draws=2)
+QUICK_TEST = 20  # sentences
 
 
 @dataclass(frozen=True)
@@ -215,3 +237,82 @@ class StanfordRun:
 
 def _look_up(known: dict[Sentence, float], sentences: Sequence[Sentence]) -> Scores:
     return np.array([known[words] for words in sentences])
+
+
+def run(quick: bool, grammar: str) -> Report:
+    """The figure and the tables. ``grammar`` is the name ``stanford`` or the path of that file."""
+    path = stanford_path(grammar)
+    settings = QUICK if quick else PaperSettings()
+    corpus = load_corpus()
+    if quick:
+        corpus = replace(corpus, test=corpus.test[:QUICK_TEST])
+    on_grammar = StanfordRun(read_stanford(path), corpus, settings)
+    work = partial(paper.run_row, corpus=corpus, settings=settings)
+    outcomes = paper.run_rows(work, paper.BASELINE_ROWS, side_by_side=True) | on_grammar.outcomes()
+
+    points = curve(outcomes[FIGURE_ROW])
+    tables, files = tables_and_files(outcomes, stanford_figure(points, quick))
+    trained = {lexicon: on_grammar.trained(lexicon) for lexicon in LEXICONS}
+    energies = {n: trained[row.lexicon][row.energies] for n, row in ROWS.items() if row.energies}
+    results = {
+        "grammar": "the Stanford parser's English PCFG",
+        "grammar_sha256": sha256(path.read_bytes()).hexdigest(),
+        **tables,
+        "table1_se": tables["table1_sd"] / settings.draws**0.5,
+        "figure5": points.drop(columns="published"),
+        "wins": frame({n: {c: o.win_rate(c) for c in COLUMNS} for n, o in outcomes.items()}),
+        "no_tree": {name: _without_trees(outcomes[name]) for name in ROWS},
+        "e_step_error": {name: found["e_step_error"] for name, found in energies.items()},
+        "settings": asdict(settings),
+        "distortion_seeds": outcomes[FIGURE_ROW].trial.seeds,
+    }
+
+    # What anyone needs to recompute a part of a row. None of it holds the grammar's rules.
+    arrays = {}
+    for name in ROWS:
+        outcome = outcomes[name]
+        losses = [outcome.clean - outcome.distorted[level].mean(0) for level in FIGURE_LEVELS]
+        arrays[f"{name}/losses"] = np.array(losses, np.float32)  # (levels, sentences)
+    for name, found in energies.items():
+        for key, values in found["parameters"].items():
+            arrays[f"{name}/{key}"] = np.array(values, np.float32)
+    files["rows.safetensors"] = save(arrays)
+
+    printed = {
+        "Table 1: contrastive entropy": tables["table1"].join(tables["conventions"]),
+        "Its standard errors over the draws": results["table1_se"],
+        "Table 1 as published": frame(published.TABLE_1),
+        "Table 2: its ratios": tables["table2"],
+        "Table 2 as published": frame(published.TABLE_2),
+    }
+    return Report(results, files, printed)
+
+
+def _without_trees(outcome: Outcome) -> int:
+    """How many of a row's sentences, clean or distorted, had no tree."""
+    scores = [outcome.clean, *outcome.distorted.values()]
+    return sum(int((text == NO_TREE).sum()) for text in scores)
+
+
+def stanford_figure(points: pd.DataFrame, quick: bool = False) -> Figure:
+    """Figure 5 for the ``curve`` of ``FIGURE_ROW``."""
+    title = "cLM-25: smoke run, not a result" if quick else "cLM-25 with lexical probabilities"
+    return figure5(points, title, label="ours, authors' grammar")
+
+
+def recorded_table(name: str) -> pd.DataFrame:
+    """A table of the recorded run, such as ``table1``, ``table1_se``, ``table2`` or ``wins``."""
+    return frame(recorded("stanford")[name])
+
+
+def recorded_parses() -> dict[ParseTree, float]:
+    """The best trees of one sentence with their log weights, from ``benchmarks/english.py``."""
+    weights = recorded("stanford", "english")["best trees"]
+    trees = read_trees(list(weights), "the record", DEFAULT_LIMITS.depth)
+    return {tree: weights[str(tree)] for _, tree in trees if tree}
+
+
+def recorded_curve() -> pd.DataFrame:
+    """The points of Figure 5 in the recorded run, beside the published ones."""
+    points = recorded_table("figure5").rename(index=int).rename_axis("distortion, %")
+    return points.assign(published=pd.Series(published.FIGURE_5))

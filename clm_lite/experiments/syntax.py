@@ -1,10 +1,14 @@
-"""The models of "Learning syntax from text", induced from the Wall Street Journal's words."""
+"""The experiment of "Learning syntax from text", on the Wall Street Journal's words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import cast
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, cast
 
+import pandas as pd
 import torch
 
 from clm_lite._support.training import hold_out
@@ -19,11 +23,21 @@ from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.spans import Batch
 from clm_lite.brackets import safest_brackets
 from clm_lite.corpus import Sentence, Vocabulary
+from clm_lite.evaluation.brackets import (
+    bracket_scores,
+    brackets,
+    recall_by_label,
+    word_positions,
+)
+from clm_lite.evaluation.comparison import Found, Measured, sentence_f1
 from clm_lite.experiments.cache import cached
+from clm_lite.experiments.results import Report, frame
+from clm_lite.experiments.wsj import load_wsj
 from clm_lite.formats.limits import DEFAULT_LIMITS
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
-from clm_lite.formats.plain_words import RARE, PlainSpelling, plain_vocabulary
-from clm_lite.formats.text import Words
+from clm_lite.formats.plain_words import RARE, PlainSpelling, plain_vocabulary, without_marks
+from clm_lite.formats.text import Words, as_text
+from clm_lite.metrics import perplexity
 from clm_lite.recipes.syntax import (
     HOLD_OUT,
     SyntaxSettings,
@@ -38,6 +52,12 @@ from clm_lite.recipes.syntax import (
 # had another sentence's hints, so that call now gives a slightly different grammar.
 SHIPPED = "book:syntax"
 COMPOSED = {"cLM-paper": True, "cLM-repaired": False}  # whether by the paper's recipe
+BASELINES = {
+    "left-branching": "left_branching",
+    "right-branching": "right_branching",
+    "random": "random",
+}
+LABELS = ["NP", "VP", "PP", "S", "SBAR", "ADJP", "ADVP"]
 _ANY = PlainSpelling([RARE])  # only tells words from punctuation
 
 
@@ -140,3 +160,102 @@ def by_hints_alone(sentence: Words, settings: SyntaxSettings) -> ParseTree:
     # The chart has no punctuation, so its spans are put back among the sentence's own tokens.
     chosen = {(extents[i][0], extents[j - 1][1]) for i, j in safest_brackets(posteriors, len(ids))}
     return from_brackets(sentence, dict.fromkeys([*chosen, (0, len(sentence))], "X"))
+
+
+def f1_row(gold: list[ParseTree], found: Found, of: str = "model") -> dict[str, float]:
+    """Both kinds of F1. ``of`` is "model" for the trees that were found, or else a baseline."""
+    return {
+        "sentence_f1": 100 * getattr(bracket_scores(gold, found, by_sentence=True), of),
+        "corpus_f1": 100 * getattr(bracket_scores(gold, found, by_sentence=False), of),
+    }
+
+
+def percent_interval(f1: Measured) -> list[float]:
+    return [100 * end for end in f1.interval]
+
+
+def recall_table(gold: list[ParseTree], found: dict[str, Found]) -> pd.DataFrame:
+    """The percentage of each kind of gold phrase that each model has a bracket for."""
+    table = {}
+    for row, trees in found.items():
+        counts = recall_by_label(gold, trees)
+        table[row] = {label: 100 * hits / total for label, (hits, total) in counts.items()}
+    return frame(table).filter(LABELS)
+
+
+def words_perplexity(model: Model, gold: list[ParseTree]) -> float | None:
+    """Of the words that the model reads, in its own vocabulary. None if it has no Z."""
+    if not model.normalized:
+        return None
+    text = without_marks(as_text(gold))
+    return perplexity(model.score(text, unknown="class"), text.sentences)
+
+
+def unscored_sentences(gold: list[ParseTree]) -> dict[str, int]:
+    """How many sentences have no gold bracket, and so no part in sentence F1, by the reason."""
+    pairs = zip(gold, word_positions(gold), strict=True)
+    lengths = [positions[-1] for tree, positions in pairs if not brackets(tree, positions)]
+    return {
+        "one word": lengths.count(1),
+        "two words": lengths.count(2),
+        "flat": sum(length > 2 for length in lengths),
+    }
+
+
+def right_branching(tree: ParseTree) -> ParseTree:
+    """That baseline as a tree."""
+    n = len(tree.words)
+    return from_brackets(tree.words, {(i, n): "X" for i in range(n)})
+
+
+def run(quick: bool, data: Path | None = None) -> Report:
+    """Train every model, and parse the test trees once with each. F1 is unlabelled, in percent."""
+    wsj = load_wsj(data)
+    experiment = QUICK if quick else SyntaxExperiment()
+    text = wsj.train[: experiment.sentences]
+    development = wsj.development[: experiment.sentences]
+    test = wsj.test[: experiment.sentences]
+
+    tables: dict[str, dict[str, Any]] = defaultdict(dict)  # table -> row -> figures
+    models, found = {}, {}
+    for table, cores in train_models(text, experiment).items():
+        for row, core in cores.items():
+            models[row] = as_model(core)
+            found[row] = models[row].parse(test, "mbr")
+            tables[table][row] = f1_row(test, found[row])
+            tables[table][row]["perplexity"] = words_perplexity(models[row], test)
+    baselines = {row: f1_row(test, found[SHIPPED], of) for row, of in BASELINES.items()}
+    tables["table"] = baselines | tables["table"]
+    by_hints = [by_hints_alone(tree.words, experiment.neural) for tree in test]
+    tables["other_rows"]["hints alone"] = f1_row(test, by_hints)
+    tables["other_rows"][f"{SHIPPED}, best tree"] = f1_row(test, models[SHIPPED].parse(test))
+    for row in [*map(seed_row, range(experiment.seeds)), SHIPPED]:
+        tables["development"][row] = f1_row(development, models[row].parse(development, "mbr"))
+
+    f1s = {row: sentence_f1(test, found[row]) for row in [SHIPPED, *COMPOSED]}
+    gains = {row: percent_interval(f1s[row] - f1s[SHIPPED]) for row in COMPOSED}
+    recalled: dict[str, Found] = {
+        "right-branching": [right_branching(tree) for tree in test],
+        "plain EM": found["plain EM"],
+        SHIPPED: found[SHIPPED],
+    }
+    results: dict[str, Any] = {
+        **{name: frame(rows) for name, rows in tables.items()},
+        "shipped_interval": percent_interval(f1s[SHIPPED]),
+        "gain_over_shipped": gains,
+        "recall": recall_table(test, recalled),
+        "text": {
+            "training sentences": len(text),
+            "training words": sum(map(len, without_marks(as_text(text)))),
+            "test sentences": len(test),
+        },
+        "unscored_sentences": unscored_sentences(test),
+        "settings": asdict(experiment),
+        "corpus_sha256": sha256(repr(wsj).encode()).hexdigest(),
+    }
+    csv = results["table"][["sentence_f1", "corpus_f1"]].to_csv(float_format="%.2f")
+    printed = {
+        "Unlabelled F1 on treebank files 50 to 99, in percent": results["table"],
+        "What each part does, on the same trees": results["other_rows"],
+    }
+    return Report(results, {"syntax.csv": csv}, printed)

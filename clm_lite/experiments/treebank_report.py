@@ -11,15 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from clm_lite._support.files import write_atomically
-from clm_lite._support.progress import show_progress
 from clm_lite.api.loading import load
 from clm_lite.evaluation.brackets import recall_by_label
 from clm_lite.evaluation.comparison import Measured, labelled_f1
 from clm_lite.evaluation.labelled import labelled_scores
 from clm_lite.experiments import treebank
 from clm_lite.experiments.jobs import Job, run_jobs
-from clm_lite.experiments.results import frame, tables_as_text, write_results
+from clm_lite.experiments.results import Report, frame
 from clm_lite.experiments.treebank import (
     COMPOSED,
     CONTROL,
@@ -215,15 +213,10 @@ def run_treebank(
     }
 
 
-def reproduce(out: Path, quick: bool, data: Path | None = None, grammar: str | None = None) -> str:
-    """Run the experiment, write its files into ``out``, and return the table as text.
-
-    ``grammar`` is a copy of the Stanford grammar. Without it a full run downloads one.
-    """
+def run(quick: bool, data: Path | None = None, grammar: str | None = None) -> Report:
+    """``grammar`` is a copy of the Stanford grammar. Without it a full run downloads one."""
     gold = load_gold_trees(data)
     stanford = None if quick and grammar is None else stanford_path(Path(grammar or NAME))
-    with show_progress():
-        results = run_treebank(gold, QUICK if quick else TreebankExperiment(), stanford)
-    write_atomically(out / "treebank.csv", results["table"].to_csv(float_format="%.2f"))
-    write_results(out, "treebank", quick, results)
-    return tables_as_text({"Labelled F1 on treebank files 80 to 99": results["table"]}, quick)
+    results = run_treebank(gold, QUICK if quick else TreebankExperiment(), stanford)
+    files = {"treebank.csv": results["table"].to_csv(float_format="%.2f")}
+    return Report(results, files, {"Labelled F1 on treebank files 80 to 99": results["table"]})

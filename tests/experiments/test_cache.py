@@ -12,12 +12,12 @@ import pytest
 import torch
 
 import clm_lite
+from clm_lite._support.files import write_atomically
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings
-from clm_lite.experiments import fair
-from clm_lite.experiments.cache import Remembered, billed, cached
-from clm_lite.experiments.fingerprint import LAYERS, PACKAGE, fingerprint
+from clm_lite.experiments import cache, fair
+from clm_lite.experiments.cache import Remembered, billed, cached, fingerprint
 from clm_lite.recipes.paper import add_paper_energies, induce_dictionary_grammar
 from clm_lite.toy import sample_text
 
@@ -26,30 +26,12 @@ TEXT = sample_text(10, max_words=4)
 SETTINGS = InductionSettings(phrases=2, tags=2, passes=1)
 
 TRAINER = """
-from functools import cached_property, partial
 from clm_lite.baselines.kneser_ney import KneserNey
 
-EXTRA = 0
+ORDER = 1
 
-class Choice:
-    _PRIVATE = 0
-
-    @cached_property
-    def _more(self):
-        return 0
-
-    def order(self):
-        return 1
-
-def helper(more=0):
-    return Choice().order() + Choice._PRIVATE + Choice()._more + EXTRA + more
-
-def make(bonus):
-    def train(text, last):
-        return KneserNey.train(text, helper() + bonus + last + 0)
-    return train
-
-trainer = partial(make(bonus=0), last=0)
+def trainer(text):
+    return KneserNey.train(text, ORDER)
 """
 
 
@@ -90,14 +72,10 @@ def test_a_call_is_billed_for_the_time_that_it_first_took(models):
     assert first == second and len(first) == 1
 
 
-@pytest.mark.parametrize(
-    "part",
-    ["+ 0", "EXTRA = 0", "more=0", "bonus=0", "last=0", "return 1", "_PRIVATE = 0", "return 0"],
-)
-def test_any_change_to_a_readers_trainer_trains_again(models, part):
+def test_a_readers_trainer_is_run_every_time(models):
     assert cached(from_a_cell(TRAINER), TEXT).order == 1
-    changed = TRAINER.replace(part, part[:-1] + str(int(part[-1]) + 1))
-    assert cached(from_a_cell(changed), TEXT).order == 2
+    assert cached(from_a_cell(TRAINER.replace("= 1", "= 2")), TEXT).order == 2
+    assert not written(models)
 
 
 def test_a_trainer_may_use_the_public_functions(models):
@@ -132,55 +110,46 @@ def test_energies_and_scores_are_keyed_by_the_grammar_under_them(models):
         assert len(list(models.glob(f"{name}-*.safetensors"))) == 2
 
 
-@pytest.mark.parametrize(
-    "name, value",
-    [
-        ("FALLBACK_DISCOUNTS", (0.25, 0.5, 0.75)),
-        ("estimate_discounts", lambda counts, n: (0.25, 0.5, 0.75)),
-        ("KneserNey.discount", property(lambda self: lambda ngram: 0.25)),
-    ],
-)
-def test_a_change_to_the_library_in_memory_is_neither_missed_nor_kept(models, name, value):
-    def taken():
-        return cached(KneserNey.train, [("a",)], 1).taken[()]
-
-    assert taken() == 1.0
-    before = written(models)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(f"clm_lite.baselines.kneser_ney.{name}", value)
-        assert taken() == 0.5
-    assert taken() == 1.0 and written(models) == before
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A small library, as the cache finds it on starting."""
+    for name in ["inside.py", "batched/inside.py", "display/tables.py"]:
+        write_atomically(tmp_path / name, "x = 0")
+    monkeypatch.setattr(cache, "PACKAGE", tmp_path)
+    monkeypatch.setattr(cache, "_SOURCE", cache._hash_source())
+    return tmp_path
 
 
-def test_every_folder_that_computes_is_hashed():
-    folders = {path.parent.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py")}
-    only_show = {"pictures", "display", "classroom", "cli"}
-    computing = {folder for folder in folders if folder.split("/")[0] not in only_show}
-    assert computing == {*LAYERS, "experiments"}
+@pytest.mark.parametrize("name", ["inside.py", "batched/inside.py", "new/deeper/file.py", None])
+def test_a_change_to_any_folder_stops_the_cache_and_gives_new_keys_after_a_restart(package, name):
+    before = fingerprint(SETTINGS)
+    if name:
+        write_atomically(package / name, "x = 1")
+    else:
+        (package / "batched").rename(package / "renamed")
+    assert fingerprint(SETTINGS) is None
+    cache._SOURCE = cache._hash_source()
+    assert fingerprint(SETTINGS) not in (None, before)
+
+
+def test_a_change_to_what_only_shows_results_keeps_the_keys(package):
+    before = fingerprint(SETTINGS)
+    (package / "display/tables.py").write_text("x = 1")
+    (package / ".#inside.py").symlink_to("an editor's lock")
+    assert fingerprint(SETTINGS) == before is not None
 
 
 PROGRAM = """
-import importlib
-from clm_lite.experiments import fair, fingerprint
-
-def show_key():
-    importlib.reload(fingerprint)
-    print(fingerprint.fingerprint(fair.train_grammar, fair.FairSettings()))
-
-show_key()
-for name in "display/tables inside batched/inside recipes/nce experiments/fair".split():
-    with open(f"clm_lite/{name}.py", "a") as file:
-        file.write("_PRIVATE = 1")
-    show_key()
+from clm_lite.experiments import cache, fair
+print(cache.fingerprint(fair.fair_corpus, fair.FairSettings()))
 """
 
 
 @pytest.mark.slow
-def test_keys_last_between_processes_until_source_that_computes_changes(tmp_path):
+def test_keys_last_between_processes_and_copies_of_the_library(tmp_path):
     skipped = shutil.ignore_patterns("*.model")
     shutil.copytree(Path(clm_lite.__file__).parent, tmp_path / "clm_lite", ignore=skipped)
     environment = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": str(tmp_path)}
     command = [sys.executable, "-c", PROGRAM]
-    keys = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
-    assert keys[0] == keys[1] == fingerprint(fair.train_grammar, fair.FairSettings())
-    assert len(set(keys[1:])) == 5
+    key = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+    assert key == fingerprint(fair.fair_corpus, fair.FairSettings())

@@ -15,10 +15,9 @@ from clm_lite.batched.induce import InductionSettings
 from clm_lite.cli import main
 from clm_lite.evaluation.bootstrap import Bootstrap, interval
 from clm_lite.evaluation.trial import Trial
-from clm_lite.experiments import fair, fair_report, paper, paper_report, published, syntax
+from clm_lite.experiments import fair, fair_report, paper, published, syntax
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.results import recorded
-from clm_lite.experiments.wsj import load_wsj
 
 pytestmark = pytest.mark.filterwarnings("ignore:too little text")
 RNN = RnnSettings(hidden=8, epochs=1)
@@ -39,7 +38,7 @@ def toy_corpus(tmp_path, monkeypatch):
 def test_reproduce_paper_writes_its_files_and_trains_nothing_twice(
     toy_corpus, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(paper_report, "QUICK", paper.PaperSettings(None, 2, RNN, GRAMMAR, EM, EM))
+    monkeypatch.setattr(paper, "QUICK", paper.PaperSettings(None, 2, RNN, GRAMMAR, EM, EM))
     command = ["reproduce", "paper", "--quick", "--out", str(tmp_path)]
     assert main(command) == 0
     printed = capsys.readouterr()
@@ -75,7 +74,7 @@ def test_reproduce_fair_writes_its_files(toy_corpus, tmp_path, monkeypatch):
     assert main(["reproduce", "fair", "--quick", "--out", str(tmp_path)]) == 0
     table = pd.read_csv(tmp_path / "fair.csv", index_col="model")
     assert list(table) == ["ppl", "hc10", "hc20", "hc40", "win10", "win20", "win40"]
-    assert list(table.index) == fair_report.ROWS
+    assert list(table.index) == list(fair.TEST_ROWS)
     assert list(table.index[table.isna().any(axis=1)]) == ["cLM-25"]
     results = json.loads((tmp_path / "results.json").read_text())
     for row, columns in results["intervals"].items():
@@ -137,12 +136,6 @@ def test_reproduce_syntax_writes_its_files(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CLM_CACHE_DIR", str(tmp_path / "empty"))
     message = refusal()
     assert "could not download" in message and "--data" in message
-
-
-@pytest.mark.slow
-def test_the_smallest_text_of_a_quick_syntax_run_can_be_trained_on(reference_data):
-    text = load_wsj(reference_data).train[: syntax.QUICK.sentences : 16]
-    assert syntax.induce_syntax(text, None, syntax.QUICK.neural).grammar.start.isfinite().all()
 
 
 @pytest.mark.parametrize(

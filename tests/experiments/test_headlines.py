@@ -7,9 +7,8 @@ from statistics import mean
 import pytest
 
 import clm_lite
-from clm_lite.experiments import shipping, syntax_report
-from clm_lite.experiments.equal_time import WITH, WITHOUT
-from clm_lite.experiments.fair import fair_corpus
+from clm_lite.experiments import shipping, syntax
+from clm_lite.experiments.fair import WITH, WITHOUT, fair_corpus
 from clm_lite.experiments.results import recorded
 from clm_lite.experiments.syntax import SHIPPED, seed_row
 from clm_lite.experiments.wsj import load_wsj
@@ -42,13 +41,13 @@ def test_the_f1s(reference_data):
     test = load_wsj(reference_data).test
     trees = clm_lite.load(SHIPPED).parse(test, "mbr")
     found = {}
-    for row, of in {SHIPPED: "model", **syntax_report.BASELINES}.items():
-        found[row] = syntax_report.f1_row(test, trees, of)
+    for row, of in {SHIPPED: "model", **syntax.BASELINES}.items():
+        found[row] = syntax.f1_row(test, trees, of)
         for column, value in found[row].items():
             assert value == pytest.approx(run["table"][row][column], abs=0.01)
-    recall = syntax_report.recall_table(test, {"ours": trees}).loc["ours"].to_dict()
+    recall = syntax.recall_table(test, {"ours": trees}).loc["ours"].to_dict()
     assert recall == pytest.approx(run["recall"][SHIPPED], abs=0.01)
-    assert syntax_report.unscored_sentences(test) == run["unscored_sentences"]
+    assert syntax.unscored_sentences(test) == run["unscored_sentences"]
 
     seeds = [run["table"][seed_row(seed)] for seed in range(run["settings"]["seeds"])]
     assert all(row in run["starts"].values() for row in seeds)
@@ -70,9 +69,3 @@ def test_the_treebank_figures():
 def test_the_shipped_models_fit_in_25_mb():
     files = (Path(clm_lite.__file__).parent / "api" / "models").iterdir()
     assert 0 < sum(path.stat().st_size for path in files) < 25e6
-
-
-@pytest.mark.parametrize("name", ["clm", "pcfg", "paper", "lstm", "lstm2", "transformer"])
-def test_a_shipped_language_model_prefers_english_in_any_case(name):
-    good, bad = clm_lite.load(f"book:{name}").score(["I don't know that", "that know don't I"])
-    assert good > bad

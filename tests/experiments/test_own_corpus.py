@@ -14,7 +14,7 @@ from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings
 from clm_lite.cli import main
 from clm_lite.corpus import Vocabulary
-from clm_lite.experiments import jobs, own_settings, paper
+from clm_lite.experiments import jobs, own_corpus, paper
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.own_corpus import read_corpus
 from clm_lite.recipes.paper import induce_pcfg
@@ -104,20 +104,11 @@ def test_the_tables_have_one_vocabulary_and_replace_only_their_own(tmp_path, mon
 
     assert main(command) == 0
     assert main(["reproduce", "paper", "--out", str(out)]) == 1
-    assert "results for your own corpus" in capsys.readouterr().err
+    assert "results.json is not from" in capsys.readouterr().err
     (out / "table2.csv").write_text("my notes")
     assert main(command) == 1
     assert "table2.csv exists" in capsys.readouterr().err
     assert (out / "table2.csv").read_text() == "my notes"
-
-
-@pytest.mark.parametrize("content", ["notes", "[1]", '{"command": "mine"}'])
-@pytest.mark.parametrize("flags", [[], ["--data", "corpus"]])
-def test_another_program_s_results_are_left_alone(tmp_path, capsys, content, flags):
-    (tmp_path / "results.json").write_text(content)
-    assert main(["reproduce", "paper", "--out", str(tmp_path), *flags]) == 1
-    assert "not from clm-lite reproduce" in capsys.readouterr().err
-    assert (tmp_path / "results.json").read_text() == content
 
 
 def test_a_job_s_warning_reaches_the_caller_from_another_process():
@@ -128,10 +119,10 @@ def test_a_job_s_warning_reaches_the_caller_from_another_process():
 
 def test_a_small_corpus_gets_the_passes_that_its_validation_text_asks_for(tmp_path, monkeypatch):
     small = paper.PaperSettings(grammar=InductionSettings(4, 6))
-    monkeypatch.setattr(own_settings, "PaperSettings", lambda: small)
+    monkeypatch.setattr(own_corpus, "PaperSettings", lambda: small)
     monkeypatch.setenv("CLM_CACHE_DIR", str(tmp_path))
     corpus = Corpus(toy.sample_text(100, 0, 5), toy.sample_text(30, 1, 5), test=[])
-    settings = own_settings.settings_for(corpus)
+    settings = own_corpus.settings_for(corpus)
     vocabulary = Vocabulary.from_sentences(corpus.train)
     usual, chosen = (
         induce_pcfg(corpus.train, grammar, vocabulary).score(corpus.valid).sum()

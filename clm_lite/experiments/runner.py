@@ -1,0 +1,89 @@
+"""Running an experiment, and writing its files with all that is needed to repeat it."""
+
+import json
+import os
+import platform
+from collections.abc import Callable
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from clm_lite._support.files import write_atomically
+from clm_lite._support.progress import show_progress
+from clm_lite.experiments import fair_report, own_corpus, paper, stanford, syntax, treebank_report
+from clm_lite.experiments.download import SHA256
+from clm_lite.experiments.results import Report
+
+FORMAT = 1  # of results.json
+QUICK_LABEL = "QUICK SMOKE RUN: small models on part of the text. These numbers are not results."
+PAPER_FILES = ["figure5.png", "table1.csv", "table2.csv"]
+# By the words after ``clm-lite reproduce``: what to run, and the files that its report will hold.
+EXPERIMENTS: dict[str, tuple[Callable[..., Report], list[str]]] = {
+    "paper": (paper.run, PAPER_FILES),
+    "paper --grammar stanford": (stanford.run, [*PAPER_FILES, "rows.safetensors"]),
+    "paper --data DATA": (own_corpus.run, [*PAPER_FILES, "intervals.csv"]),
+    "fair": (fair_report.run, ["fair.csv"]),
+    "syntax": (syntax.run, ["syntax.csv"]),
+    "treebank": (treebank_report.run, ["treebank.csv"]),
+}
+
+
+def reproduce(experiment: str, out: Path, quick: bool, **options: Any) -> str:
+    """Run one of the ``EXPERIMENTS``, write its files into ``out``, and return what to print."""
+    run, names = EXPERIMENTS[experiment]
+    command = f"clm-lite reproduce {experiment} --out DIR"
+    check_out(out, command, names)
+    with show_progress():
+        report = run(quick, **options)
+    check_out(out, command, names)  # the run may have taken long
+
+    record = {
+        "format": FORMAT,
+        "command": f"{command} --quick" if quick else command,
+        "quick": quick,
+        **report.results,
+        "corpus_sha256": report.results.get("corpus_sha256", SHA256),
+        "versions": {
+            "python": platform.python_version(),
+            **{name: version(name) for name in ("clm-lite", "torch", "numpy")},
+        },
+        "threads": torch.get_num_threads(),
+    }
+    # Tables go row by row, with null for a missing value.
+    text = json.dumps(record, indent=2, default=lambda t: json.loads(t.to_json(orient="index")))
+    for name in names:
+        write_atomically(out / name, report.files[name])
+    write_atomically(out / "results.json", text + "\n")
+
+    parts = [QUICK_LABEL] if quick else []
+    for heading, table in report.tables.items():
+        parts.append(heading + "\n" + table.to_string(float_format="%.3f", na_rep="-"))
+    return "\n\n".join([*parts, report.note]).rstrip()
+
+
+def check_out(out: Path, command: str, names: list[str]) -> None:
+    """Refuse to replace any file in ``out`` but those of an earlier run of this command."""
+    nearest = next(folder for folder in [out, *out.parents] if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"{nearest} is not a folder that you can write in: choose another --out")
+
+    record = out / "results.json"
+    hashes = {}
+    if record.exists():
+        try:
+            earlier = json.loads(record.read_bytes())
+            its_command = earlier["command"].removesuffix(" --quick")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            its_command = None
+        if its_command != command:
+            raise ValueError(f"{record} is not from {command}: choose another --out")
+        if "files_sha256" not in earlier:  # only a run on a reader's corpus records them
+            return
+        hashes = earlier["files_sha256"]
+    for name in names:
+        path = out / name
+        if path.exists() and sha256(path.read_bytes()).hexdigest() != hashes.get(name):
+            raise ValueError(f"{path} exists and is not as a run left it: choose another --out")
