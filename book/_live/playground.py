@@ -19,8 +19,15 @@ from textbook import TOP, Pcfg, as_text, as_weights, read_typed, rule_name
 
 from clm_lite import toy
 from clm_lite.chart import NO_FACTORS, Chart, Factors
-from clm_lite.display.steps import FILLED, PARENT, READ
-from clm_lite.display.working import average_text, families, inside_terms, outside_terms
+from clm_lite.display.steps import (
+    FILLED,
+    PARENT,
+    READ,
+    average_text,
+    families,
+    inside_terms,
+    outside_terms,
+)
 from clm_lite.formats.example import read_sentence
 from clm_lite.formats.unfolding import ranked_unfoldings
 from clm_lite.grammar import Grammar

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from clm_lite.display.figures import show_image
 from clm_lite.display.plots import COLORS, Area, Frame, Line, Mark, Note, with_colors
+from clm_lite.display.showing import show_image
 
 Pixel = tuple[float, float]
 

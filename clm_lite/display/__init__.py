@@ -1,11 +1,15 @@
 """Pictures for notebooks: source code, trees, charts, step-throughs and plots."""
 
 from clm_lite.chart import Chart
-from clm_lite.display.charts import show_chart, show_heat_map
-from clm_lite.display.figures import show_figure, use_style
-from clm_lite.display.source import show_source
+from clm_lite.display.showing import (
+    show_chart,
+    show_figure,
+    show_heat_map,
+    show_source,
+    show_trees,
+    use_style,
+)
 from clm_lite.display.steps import show_averaging_steps, show_inside_steps, show_outside_steps
-from clm_lite.display.trees import show_trees
 from clm_lite.formats.parse_tree import as_parse_tree
 from clm_lite.pictures.markup import PALETTE
 

@@ -1,10 +1,18 @@
-"""The drawings behind inside and outside. A blue triangle stands for all the trees it covers."""
+"""Drawings of the chart algorithms, as marks to plot. A triangle stands for all its trees."""
 
+from itertools import pairwise, product
+from math import exp
+
+from clm_lite.chains import Hmm
 from clm_lite.chart import Chart
+from clm_lite.compose import Array
+from clm_lite.corpus import Sentence
 from clm_lite.display.plots import Area, Line, Mark, Note
 from clm_lite.grammar import Grammar
-from clm_lite.inside import rule_terms
+from clm_lite.inside import inside, rule_terms, total
 from clm_lite.pictures.markup import number
+from clm_lite.ranking import ranked_trees
+from clm_lite.trees import Branch, subtrees
 
 Point = tuple[float, float]
 OUTLINE = [(0.0, 0.0), (5.0, 6.0), (10.0, 0.0)]  # the whole tree
@@ -94,3 +102,86 @@ def graph(grammar: Grammar, pi: Chart, beta: Chart) -> list[Mark]:
                         _path([product, (column, y - 0.66), (column, end - start)], "blue")
                     )
     return [*lines, *notes]
+
+
+def queue(grammar: Grammar, words: Sentence) -> list[Mark]:
+    """The queue of ``best_first`` before each tree comes out, one row for each, from y = 0 down."""
+    p = total(grammar, inside(grammar, words))
+    labels = []
+    queued_by = []  # for each tree, the number of the one whose successor it is
+    # For the first choices of a derivation: the latest tree that went on from them in a new way.
+    latest: dict[tuple[object, ...], int] = {}
+    for step, (tree, log_weight) in enumerate(ranked_trees(grammar, words)):
+        items = list(subtrees(tree))
+        branches = [(node, part) for node, part in items if isinstance(part, Branch)]
+        edges = [(node, part.left.label, part.right.label) for node, part in branches]
+        choices = (tree.label, *edges)
+        shared = max((n for n in range(len(choices)) if choices[:n] in latest), default=0)
+        queued_by.append(latest.get(choices[:shared], -1))
+        latest |= {choices[:n]: step for n in range(shared, len(choices))}
+        node, part = branches[shared - 1] if shared else items[0]  # the item that was changed
+        change = f"{part.label} ({node[0]}, {node[-1]})\nsplit at {node[1]}"
+        change = change if step else "the best edge\nat every item"
+        labels.append(f"{change}\n{exp(log_weight) / p:.3f}")
+
+    steps = range(len(labels) + 1)
+    rows = [[n for n, by in enumerate(queued_by) if by < step <= n] for step in steps]
+    marks: list[Mark] = [Note(0, 0.6, "comes out"), Note(1, 0.6, "waits")]
+    for step, (row, next_row) in enumerate(pairwise(rows)):
+        for x, n in enumerate(next_row):
+            if n in row:
+                marks.append(_path([(row.index(n), -step), (x, -step - 1)], "grey", "dashed"))
+            else:
+                marks.append(_path([(0, -step), (x, -step - 1)], "blue"))
+        marks.append(Note(-0.6, -step, f"{step + 1}."))
+        marks += [Note(x, -step, labels[n], boxed=True) for x, n in enumerate(row)]
+    return marks
+
+
+def spine() -> list[Mark]:
+    """A tree that begins with the words from i to j, cut at the lowest node that covers them."""
+    marks: list[Mark] = [
+        _path([(5.2, 6.2), (2.8, 3.2)], "orange"),
+        _path([(2.8, 3.2), (1.2, 2)], "black"),
+        _path([(2.8, 3.2), (4, 2)], "black"),
+        *_region([(0, 0), (1.2, 2), (2.4, 0)], "blue"),
+        *_region([(2.6, 0), (4, 2), (5.4, 0)], "purple"),
+        Note(1.2, 0.4, "π"),
+        Note(4, 0.4, "φ"),
+    ]
+    for node, left in [((4, 4.7), 5.7), ((5.2, 6.2), 8.2)]:
+        top = (left + 1.15, 3)
+        marks += [_path([node, top], "grey"), *_region([(left, 0), top, (left + 2.3, 0)], "grey")]
+        marks.append(Note(left + 1.15, 0.4, "any"))
+    nodes = {"A": (5.2, 6.2), "…": (4, 4.7), "B": (2.8, 3.2), "C": (1.2, 2), "D": (4, 2)}
+    return [
+        *marks,
+        *(Note(x, y, symbol, boxed=True) for symbol, (x, y) in nodes.items()),
+        Note(2.0, 5.3, "the left spine:\n(I − L)⁻¹[A, B]"),
+        Note(1.1, 3.3, "ψ(B, i, j)"),
+        _path([(0, -0.25), (4.4, -0.25)], "green"),
+        *(Note(x, -0.7, gap) for x, gap in [(0, "i"), (2.5, "k"), (4.4, "j")]),
+        Note(2.2, -1.3, "the words so far"),
+    ]
+
+
+def trellis(
+    hmm: Hmm, words: Sentence, forward: Array, backward: Array, through: tuple[int, int]
+) -> list[Mark]:
+    """A box at (i, -s) for each word and state. Paths ``through`` one (i, s) are coloured."""
+    cut, state = through
+    marks: list[Mark] = []
+    states = range(len(hmm.states))
+    for i, s, t in product(range(len(words) - 1), states, states):
+        if hmm.moves[s, t] == 0:
+            continue
+        color = "green" if i < cut else "blue"
+        if (i == cut and s != state) or (i + 1 == cut and t != state):
+            color = "grey"
+        marks.append(_path([(i, -s), (i + 1, -t)], color, "dotted" if color == "grey" else "solid"))
+    for i, word in enumerate(words):
+        marks.append(Note(i, 0.5, word))
+        for s, name in enumerate(hmm.states):
+            text = f"{name}\nf {forward[i, s]:.3g}\nb {backward[i, s]:.3g}"
+            marks.append(Note(i, -s, text, boxed=True))
+    return marks

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clm_lite.display.figures import show_figure, use_style
+from clm_lite.display.showing import show_figure, use_style
 from clm_lite.pictures.markup import PALETTE
 
 if TYPE_CHECKING:

@@ -6,19 +6,19 @@ The last step holds the finished chart, and is the one that is printed.
 
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
+from math import prod
 from typing import NamedTuple
 
-from clm_lite.chart import Chart, spans
-from clm_lite.compose import Parameters
+from clm_lite.chart import NO_FACTORS, Chart, Factors, spans
+from clm_lite.compose import Array, Parameters
 from clm_lite.corpus import Sentence
-from clm_lite.display import working
 from clm_lite.grammar import Grammar
 from clm_lite.inside import inside, rule_terms, total
 from clm_lite.outside import outside
-from clm_lite.phrases import phrase_inside
+from clm_lite.phrases import PhraseChart, phrase_inside
 from clm_lite.pictures.charts import entries, pyramid
 from clm_lite.pictures.markup import PALETTE, div, number, scrolling, show, tint
-from clm_lite.trees import Span
+from clm_lite.trees import Span, Split
 
 # The roles differ in outline as well as in colour.
 FILLED = f"border:2px solid {PALETTE['orange']};background:{tint('orange', 0.3)}"
@@ -51,6 +51,70 @@ def _show(words: Sentence, steps: Sequence[Step], key: Mapping[str, str], captio
         )
     plain = "\n".join(line for step in steps for line in [step.title, *step.working])
     show(f'<div class="clm-steps">{"".join(parts)}</div>', caption, plain)
+
+
+def product_text(*factors: float) -> str:
+    """A product and its value, such as "0.3 × 0.5 = 0.15"."""
+    return f"{' × '.join(map(number, factors))} = {number(prod(factors, start=1.0))}"
+
+
+def vector_text(vector: Array) -> str:
+    """The first three numbers of a vector."""
+    shown = [f"{value:z.2f}" for value in vector[:3]]
+    return f"[{', '.join(shown)}{', …' if len(vector) > 3 else ''}]"
+
+
+def _term(named: dict[str, float], factor: float | None) -> tuple[float, str]:
+    """The product of named weights and the composition's factor, if any: its value and its text."""
+    if factor is not None:
+        named = {"exp(−E)": factor} | named
+    return prod(named.values()), f"{' × '.join(named)} = {product_text(*named.values())}"
+
+
+def inside_terms(
+    grammar: Grammar, pi: Chart, split: Split, factors: Factors = NO_FACTORS
+) -> Iterator[tuple[str, float, str]]:
+    """What one split gives its span: each term's symbol, its value, and the product in full."""
+    i, k, j = split
+    for A, B, C, _ in rule_terms(grammar, pi, i, k, j):
+        rule = {f"θ({A} → {B} {C})": grammar.binary[A, B, C]}
+        children = {f"π({B}, {i}, {k})": pi[i, k][B], f"π({C}, {k}, {j})": pi[k, j][C]}
+        yield A, *_term(rule | children, factors.get(split))
+
+
+def families(span: Span, n: int) -> list[tuple[Split, Span]]:
+    """Each composition in an n-word sentence that has the span as a child, and the sibling."""
+    i, j = span
+    as_right_child = [((h, i, j), (h, i)) for h in range(i)]
+    as_left_child = [((i, j, m), (j, m)) for m in range(j + 1, n + 1)]
+    return as_right_child + as_left_child
+
+
+def outside_terms(
+    grammar: Grammar,
+    pi: Chart,
+    beta: Chart,
+    family: tuple[Split, Span],
+    factors: Factors = NO_FACTORS,
+) -> Iterator[tuple[str, str, float, str]]:
+    """What one parent gives a child: the child's symbol, the sibling's, the value, the product."""
+    (i, k, j), (start, end) = family  # the parent's split, and the sibling's span
+    for A, B, C, _ in rule_terms(grammar, pi, i, k, j):
+        if A in beta[i, j]:
+            child, sibling = (C, B) if end == k else (B, C)
+            named = {
+                f"θ({A} → {B} {C})": grammar.binary[A, B, C],
+                f"π({sibling}, {start}, {end})": pi[start, end][sibling],
+                f"β({A}, {i}, {j})": beta[i, j][A],
+            }
+            yield child, sibling, *_term(named, factors.get((i, k, j)))
+
+
+def average_text(chart: PhraseChart, i: int, j: int) -> str:
+    """Equation (40) for one span."""
+    splits = [(i, k, j) for k in range(i + 1, j) if chart.mixing[i, k, j] > 0]
+    terms = [f"{chart.mixing[split]:.2f} × {vector_text(chart.parents[split])}" for split in splits]
+    return f"x({i}, {j}) = {' + '.join(terms)} = {vector_text(chart.x[i, j])}"
 
 
 def _phrase(words: Sentence, i: int, j: int) -> str:
@@ -86,14 +150,14 @@ def inside_steps(grammar: Grammar, words: Sentence) -> Iterator[Step]:
             yield Step(phrase, dict(cells), _marks(i, j, range(i + 1, j)), lines)
         for k in range(i + 1, j):
             lines = []
-            for A, term, product in working.inside_terms(grammar, pi, (i, k, j)):
+            for A, term, product in inside_terms(grammar, pi, (i, k, j)):
                 lines += [product, f"π({A}, {i}, {j}) = {_sum_text(so_far[i, j].get(A), term)}"]
                 so_far.add((i, j), A, term)
             if lines:
                 cells[i, j] = entries(so_far[i, j])
                 yield Step(f"{phrase}, split at {k}", dict(cells), _marks(i, j, [k]), lines)
     lines = [
-        f"start({A}) × π({A}, 0, {n}) = {working.product_text(grammar.start.get(A, 0.0), weight)}"
+        f"start({A}) × π({A}, 0, {n}) = {product_text(grammar.start.get(A, 0.0), weight)}"
         for A, weight in pi[0, n].items()
     ]
     lines.append(f"p(W) = {number(total(grammar, pi))}")
@@ -111,11 +175,11 @@ def outside_steps(grammar: Grammar, words: Sentence) -> Iterator[Step]:
     yield Step("the whole sentence", dict(cells), {(0, n): FILLED}, lines)
     so_far = Chart(words)
     for i, j in reversed(list(spans(n))):
-        for family in working.families((i, j), n):
+        for family in families((i, j), n):
             (start, _, end), sibling_span = family
             lines = []
             read = {}  # the sibling's inside weights, which stand in its cell for this step
-            for D, sibling, term, product in working.outside_terms(grammar, pi, beta, family):
+            for D, sibling, term, product in outside_terms(grammar, pi, beta, family):
                 read[sibling] = pi[sibling_span][sibling]
                 lines += [product, f"β({D}, {i}, {j}) = {_sum_text(so_far[i, j].get(D), term)}"]
                 so_far.add((i, j), D, term)
@@ -132,18 +196,18 @@ def outside_steps(grammar: Grammar, words: Sentence) -> Iterator[Step]:
 def averaging_steps(grammar: Grammar, parameters: Parameters, words: Sentence) -> Iterator[Step]:
     """The words, then a step for each split with a tree, and one more where a span has several."""
     chart = phrase_inside(grammar, parameters, words)
-    cells = {(i, i + 1): [working.vector_text(chart.x[i, i + 1])] for i in range(len(words))}
+    cells = {(i, i + 1): [vector_text(chart.x[i, i + 1])] for i in range(len(words))}
     yield Step("the words", dict(cells), dict.fromkeys(cells, FILLED), ["Look up their vectors."])
     for i, j in spans(len(words), min_width=2):
         phrase = _phrase(words, i, j)
         split_points = [k for k in range(i + 1, j) if chart.mixing[i, k, j] > 0]
         masses = {}
         for k in split_points:
-            parent = working.vector_text(chart.parents[i, k, j])
+            parent = vector_text(chart.parents[i, k, j])
             factor = chart.factors[i, k, j]
             below = sum(term for _, _, _, term in rule_terms(grammar, chart.pi, i, k, j))
             masses[k] = factor * below
-            product = working.product_text(factor, below)
+            product = product_text(factor, below)
             lines = [
                 f"pa({i}, {k}, {j}) = tanh(W [x({i}, {k}); x({k}, {j})]) = {parent}",
                 f"mass({i}, {k}, {j}) = exp(−u · pa) × Σ θ π π = {product}",
@@ -159,8 +223,8 @@ def averaging_steps(grammar: Grammar, parameters: Parameters, words: Sentence) -
                 f"a({i}, {k}, {j}) = {number(masses[k])} / {whole} = {chart.mixing[i, k, j]:.2f}"
                 for k in split_points
             ]
-            lines.append(working.average_text(chart, i, j))
-            cells[i, j] = [working.vector_text(chart.x[i, j])]
+            lines.append(average_text(chart, i, j))
+            cells[i, j] = [vector_text(chart.x[i, j])]
             yield Step(f"{phrase}, the average", dict(cells), _marks(i, j, split_points), lines)
 
 

@@ -1,18 +1,21 @@
 import re
 import subprocess
 import sys
+from heapq import heappop
 from html.parser import HTMLParser
+from math import exp
 
 import matplotlib
 import pytest
 from matplotlib.figure import Figure
 
-from clm_lite import display
+from clm_lite import display, ranking
 from clm_lite.compose import random_parameters
-from clm_lite.display import steps
+from clm_lite.display import diagrams, steps
+from clm_lite.display.plots import Note
 from clm_lite.grammar import Grammar
 from clm_lite.induce import random_grammar
-from clm_lite.inside import inside
+from clm_lite.inside import inside, total
 from clm_lite.outside import outside
 from clm_lite.phrases import phrase_inside
 from clm_lite.pictures.charts import chart_html, entries
@@ -177,3 +180,23 @@ def test_what_cannot_be_drawn_is_named():
 def test_a_chart_keeps_a_number_with_an_exponent_in_one_piece():
     html = chart_html(["kids"], {(0, 1): {"NP": 4.921e-12}})
     assert 'NP <div style="display:inline;white-space:nowrap">4.921e-12</div>' in html
+
+
+@pytest.mark.parametrize(
+    "grammar, words",
+    [(GRAMMAR, (*SENTENCE, "near", "fish", "with", "kids")), (CASES[-1][0], ("x", "y", "x"))],
+)
+def test_the_drawn_queue_is_the_one_that_best_first_keeps(grammar, words, monkeypatch):
+    p = total(grammar, inside(grammar, words))
+    waiting = []
+
+    def look_and_pop(queue):
+        waiting.append([f"{exp(-cost) / p:.3f}" for cost, _ in sorted(queue)])
+        return heappop(queue)
+
+    monkeypatch.setattr(ranking, "heappop", look_and_pop)
+    boxes = [
+        mark for mark in diagrams.queue(grammar, words) if isinstance(mark, Note) and mark.boxed
+    ]
+    drawn = [[box.text.split()[-1] for box in boxes if box.y == -y] for y in range(len(waiting))]
+    assert drawn == waiting and max(map(len, waiting)) > 2
