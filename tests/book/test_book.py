@@ -4,6 +4,8 @@ import re
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
+from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -22,6 +24,7 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
+@cache  # reading checks a notebook against its schema, which is slow
 def cells(path, kind):
     return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == kind]
 
@@ -41,26 +44,44 @@ def test_the_contents_list_every_page_once():
 
 
 @each(NOTEBOOKS)
-def test_notebook_was_run_once_from_the_top(path):
+def test_the_stored_outputs_come_from_one_clean_run(path):
     code = cells(path, "code")
     assert code and [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     for output in (output for cell in code for output in cell.outputs):
         assert output.output_type != "error" and output.get("name") != "stderr"
+        is_image = any(kind.startswith("image/") for kind in output.get("data", {}))
+        assert not is_image, "a plot goes through show_figure, which gives it alt text"
+    assert all(cell.outputs for cell in code if cell.source.startswith("# Solution"))
 
 
 @each(NOTEBOOKS)
-def test_plots_go_through_show_figure(path):
-    for output in (output for cell in cells(path, "code") for output in cell.outputs):
-        assert not any(kind.startswith("image/") for kind in output.get("data", {}))
-
-
-@each(NOTEBOOKS)
-def test_markdown_works_in_jupyterlab_too(path):
+def test_a_page_shows_the_same_on_the_site_and_in_jupyterlab(path):
     text = prose(path)
     assert not re.search(r"^(```|:::)\{|\{(eq|ref|doc|cite|numref|term)\}`", text, re.MULTILINE)
     for equation in re.findall(r"\$\$(.*?)\$\$", text, re.DOTALL):
         # Sphinx wraps an equation that has \\ in an environment where \tag is an error.
         assert not (r"\tag" in equation and r"\\" in equation), r"break its lines with \cr"
+    assert all(cell.metadata["jupyter"]["source_hidden"] for cell in tagged(path, HIDING))
+    # The tag ``example`` gives a page its buttons, and they pair each cell with its input.
+    if tagged(path, {"example"}):
+        assert not tagged(path, {"remove-cell", "remove-input"})
+        with_torch = [cell for cell in cells(path, "code") if "import torch" in cell.source]
+        assert all(cell in tagged(path, {"needs-torch"}) for cell in with_torch)
+
+
+@each(NOTEBOOKS)
+def test_a_page_asks_a_question_needs_only_earlier_pages_and_has_exercises(path):
+    opening = cells(path, "markdown")[0].source
+    assert "?**" in opening
+    [needs] = re.findall(r"\*\*You need\*\*.*", opening)
+    order = re.findall(r"file: notebooks/(\S+)", (ROOT / "_toc.yml").read_text("utf-8"))
+    earlier = order[: order.index(path.stem)]
+    assert set(re.findall(r"\((\w+)\.ipynb", needs)) <= set(earlier)
+    assert sum("check(" in cell.source for cell in tagged(path, {"answer"})) >= 2
+    hidden = tagged(path, HIDING)
+    for cell in cells(path, "code"):
+        only_asserts = not cell.outputs and re.search(r"^\s*assert ", cell.source, re.M)
+        assert cell in hidden or not only_asserts
 
 
 @each(CHAPTERS)
@@ -74,48 +95,6 @@ def test_chapter_ends_with_a_summary_and_solved_exercises(path):
     for cell in solutions:
         printed = "".join(output.get("text", "") for output in cell.outputs)
         assert cell.outputs and ("check(" in cell.source) == printed.startswith("Right.")
-
-
-@each(NOTEBOOKS)
-def test_a_page_has_two_exercises_that_check_themselves(path):
-    assert sum("check(" in cell.source for cell in tagged(path, {"answer"})) >= 2
-
-
-@each(NOTEBOOKS)
-def test_a_page_that_runs_in_the_browser_shows_every_cell_and_marks_torch(path):
-    """The tag ``example`` gives a page its buttons, and they pair each cell with its input."""
-    if tagged(path, {"example"}):
-        assert not tagged(path, {"remove-cell", "remove-input"})
-        with_torch = [cell for cell in cells(path, "code") if "import torch" in cell.source]
-        assert all(cell in tagged(path, {"needs-torch"}) for cell in with_torch)
-
-
-@each(NOTEBOOKS)
-def test_what_the_site_hides_is_folded_in_jupyterlab(path):
-    for cell in tagged(path, HIDING):
-        assert cell.metadata["jupyter"]["source_hidden"]
-
-
-@each(NOTEBOOKS)
-def test_no_visible_cell_only_asserts(path):
-    hidden = tagged(path, HIDING)
-    for cell in cells(path, "code"):
-        assert cell.outputs or cell in hidden or not re.search(r"^\s*assert ", cell.source, re.M)
-
-
-@each(NOTEBOOKS)
-def test_a_page_opens_with_its_question_and_needs_only_earlier_pages(path):
-    opening = cells(path, "markdown")[0].source
-    assert "?**" in opening
-    [needs] = re.findall(r"\*\*You need\*\*.*", opening)
-    order = re.findall(r"file: notebooks/(\S+)", (ROOT / "_toc.yml").read_text("utf-8"))
-    earlier = order[: order.index(path.stem)]
-    assert set(re.findall(r"\((\w+)\.ipynb", needs)) <= set(earlier)
-
-
-@each(NOTEBOOKS)
-def test_a_solution_shows_its_answer(path):
-    assert all(cell.outputs for cell in cells(path, "code") if cell.source.startswith("# Solution"))
 
 
 @each(CHAPTERS[:8])
@@ -165,7 +144,7 @@ def test_nbval_notices_numbers_source_and_captions_but_not_pixels(tmp_path):
 def test_your_own_data_runs_alone_and_only_reads_a_readers_file(tmp_path):
     text = "owls hunt mice\nmice fear owls\nowls fear us\nwe hunt mice\n" * 5
     (tmp_path / "mine.txt").write_text(text)
-    code = cells(ROOT / "notebooks/C_your_own_data.ipynb", "code")
+    code = deepcopy(cells(ROOT / "notebooks/C_your_own_data.ipynb", "code"))
     [settings] = [cell for cell in code if cell.source.startswith("TEXT = ")]
     settings.source = "TEXT = 'mine.txt'\nPROBES = ['owls hunt mice', 'owls hunt aardvarks']"
     notebook = nbformat.v4.new_notebook(cells=code)
