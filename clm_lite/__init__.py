@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clm_lite.api.training import train as train
     from clm_lite.batched.composers import Composer as Composer
     from clm_lite.batched.grammar import TensorGrammar as TensorGrammar
+    from clm_lite.corpus import UNKNOWN as UNKNOWN
     from clm_lite.formats.limits import Limits as Limits
     from clm_lite.formats.parse_tree import ParseTree as ParseTree
     from clm_lite.formats.reading import read as read
@@ -29,6 +30,7 @@ _MODULES = {
     "ParseTree": "formats.parse_tree",
     "TensorGrammar": "batched.grammar",
     "Text": "formats.text",
+    "UNKNOWN": "corpus",
     "compare": "api.comparing",
     "evaluate": "api.evaluating",
     "load": "api.loading",

@@ -8,7 +8,7 @@ from math import log
 
 import clm_lite
 
-EDGE, OTHER = "<sentence edge>", "<other word>"  # no word of a text holds a space
+EDGE = "<sentence edge>"  # no word of a text holds a space
 
 
 class AddOneBigram:
@@ -19,17 +19,18 @@ class AddOneBigram:
     def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
         self.pairs = Counter(pair for words in sentences for pair in pairwise([EDGE, *words, EDGE]))
         self.firsts = Counter(first for first, _ in self.pairs.elements())
+        # ``evaluate`` gives it UNKNOWN for any other word, and charges it for that word's spelling.
+        self.words = set(self.firsts) - {EDGE} | {clm_lite.UNKNOWN}
 
     def score(self, sentences: Iterable[Sequence[str]]) -> list[float]:
-        """All that ``evaluate`` needs: the natural-log score of each sentence."""
-        known = ([word if word in self.firsts else OTHER for word in words] for words in sentences)
-        choices = len(self.firsts) + 1
+        """The natural-log score of each sentence."""
+        choices = len(self.words) + 1  # with the end
         return [
             sum(
                 log((self.pairs[first, second] + 1) / (self.firsts[first] + choices))
                 for first, second in pairwise([EDGE, *words, EDGE])
             )
-            for words in known
+            for words in sentences
         ]
 
 

@@ -64,7 +64,7 @@ def test_a_model_scores_the_same_after_saving_and_loading(kind, path):
     expected = MODELS[kind].score(SENTENCES)
     assert read_record(path)[0]["format"] == 1  # so that the first release can read it too
     with warnings.catch_warnings(action="ignore"):
-        assert list(clm_lite.load(path).score(SENTENCES)) == list(expected)
+        assert list(clm_lite.load(path).score(SENTENCES, unknown="class")) == list(expected)
 
 
 class Summing(clm_lite.Composer):
@@ -91,7 +91,9 @@ def test_a_releases_file_stays_readable(file):
     expected = record["models"][file.name]
     model = clm_lite.load(file, composer=Summing if file.stem == "own-composer" else None)
     assert model.kind == expected["kind"]
-    assert model.score(record["sentences"]) == pytest.approx(expected["scores"], rel=1e-5)
+    assert model.score(record["sentences"], unknown="class") == pytest.approx(
+        expected["scores"], rel=1e-5
+    )
     if "tree" in expected:
         assert str(model.parse(record["sentences"])[0]) == expected["tree"]
 

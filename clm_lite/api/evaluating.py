@@ -1,38 +1,23 @@
 """Chapter 9's measures, for any model on any text."""
 
-import re
-import warnings
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import partial
+from itertools import compress
 from math import inf, nan
-from operator import index
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from clm_lite import metrics
-from clm_lite._support.scoring import LanguageModel, Scores
-from clm_lite.api.loading import load
+from clm_lite.api.measuring import NOTHING_TO_MEASURE, Exam, Given, opened
 from clm_lite.api.model import Model
+from clm_lite.corpus import Sentence, Words
 from clm_lite.evaluation.brackets import BracketScores, bracket_scores
 from clm_lite.evaluation.labelled import LabelledScores, labelled_scores
-from clm_lite.evaluation.trial import Outcome, Trial
-from clm_lite.formats.limits import DEFAULT_LIMITS
-from clm_lite.formats.parse_tree import ParseTree
-from clm_lite.formats.plain_words import without_marks
-from clm_lite.formats.reading import path_or_sentences
-from clm_lite.formats.text import Sentences, Text, Words
-from clm_lite.grammar import Grammar
+from clm_lite.evaluation.trial import Outcome
+from clm_lite.formats.text import Sentences
 
 UNIT: metrics.Unit = "bits per token"
-NO_TREES = "a decoder matters only if both the model and the text have trees"
-NOTHING_TO_MEASURE = "with 0 draws there is nothing to measure: no trees, and no probabilities"
-INDUCED_LABEL = re.compile(r"[NT]\d+|ROOT")
-
-Scorer = Callable[[list[Words]], ArrayLike]
-Scored = LanguageModel | Scorer
 
 
 @dataclass(frozen=True)
@@ -41,21 +26,22 @@ class Evaluation:
 
     sentences: int
     tokens: int  # the words, and one end mark for each sentence
-    unknown_words: int | None  # None for a model of your own
-    impossible: int  # sentences that score -inf; the contrastive measures leave them out
-    level: float
-    draws: int
-    contrastive_entropy: float  # inf if some distorted sentence is impossible
-    impossible_copies: int  # distorted sentences that score -inf
-    finite_contrastive_entropy: float  # the same measure without those copies
-    unit: str
-    win_rate: float
-    perplexity: float | None  # None unless the scores are log probabilities
-    perplexity_is_estimate: bool  # whether it rests on an estimate of the normalizer Z
-    bracket_f1: BracketScores | None  # None unless both the text and the model have trees
+    unknown_words: int | None = None  # None for a model of your own
+    impossible: int = 0  # sentences that score -inf, or have no tree
+    level: float = 0.1
+    draws: int = 0
+    contrastive_entropy: float = nan  # -inf if a sentence is impossible, or else inf if a copy is
+    impossible_copies: int = 0  # distorted copies of possible sentences that score -inf
+    finite_contrastive_entropy: float = nan  # the same measure without all that is impossible
+    unit: str = UNIT
+    win_rate: float = nan  # an impossible sentence loses to each of its copies
+    perplexity: float | None = None  # None unless the scores are log probabilities
+    perplexity_is_estimate: bool = False  # whether it rests on an estimate of the normalizer Z
+    bracket_f1: BracketScores | None = None  # None unless both the text and the model have trees
     sentence_f1: BracketScores | None = None  # the mean over sentences, and not over brackets
     vocabulary: int | None = None  # how many words the model knows
-    spelled_perplexity: float | None = None  # with unknown words paying for their spelling
+    spelled_perplexity: float | None = None  # ``perplexity``, if we know that it pays for spelling
+    class_perplexity: float | None = None  # of only what the model reads, as papers quote it
     labelled: LabelledScores | None = None  # None if there is no F1, or the labels are induced
 
     def __str__(self) -> str:
@@ -63,8 +49,7 @@ class Evaluation:
         if self.unknown_words is not None:
             rows["unknown words"] = f"{self.unknown_words} (the model knows {self.vocabulary})"
         if self.impossible:
-            effect = " (left out of contrastive entropy and win rate)" if self.draws else ""
-            rows["impossible"] = f"{self.impossible}{effect}"
+            rows["impossible"] = str(self.impossible)
         if self.draws:
             rows |= self._contrastive_rows()
         if self.draws or not self.bracket_f1:
@@ -75,10 +60,10 @@ class Evaluation:
     def _contrastive_rows(self) -> dict[str, str]:
         rows = {"distortion": f"{100 * self.level:g}%, {self.draws} draws"}
         rows["contrastive entropy"] = f"{self.contrastive_entropy:.3f} {self.unit}"
-        if self.impossible_copies:
+        if self.impossible or self.impossible_copies:
             rows["  finite part"] = (
-                f"{self.finite_contrastive_entropy:.3f} {self.unit}, "
-                f"without the {self.impossible_copies} copies that are impossible"
+                f"{self.finite_contrastive_entropy:.3f} {self.unit}, without the {self.impossible} "
+                f"sentences and {self.impossible_copies} copies that are impossible"
             )
         rows["win rate"] = f"{self.win_rate:.3f}"
         return rows
@@ -88,10 +73,10 @@ class Evaluation:
             return {"perplexity": "not defined: the scores are not known to be probabilities"}
         note = " (with an estimate of Z)" if self.perplexity_is_estimate else ""
         rows = {"perplexity": f"{self.perplexity:.2f}{note}"}
-        if self.unknown_words and self.spelled_perplexity not in (None, inf):
-            rows["perplexity"] += ", flattered by taking all unknown words for one"
-            rows["  with them spelled"] = (
-                f"{self.spelled_perplexity:.2f}: use this one to compare vocabularies"
+        if self.class_perplexity and f"{self.class_perplexity:.2f}" != f"{self.perplexity:.2f}":
+            rows["  in its own words"] = (
+                f"{self.class_perplexity:.2f}, with no spelling paid for: "
+                "this holds only within one vocabulary"
             )
         return rows
 
@@ -113,7 +98,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Scored | Grammar,
+    model: Given,
     data: str | Path | Sentences,
     *,
     level: float = 0.1,
@@ -125,173 +110,69 @@ def evaluate(
     """Compare each sentence's score with those of ``draws`` distorted copies.
 
     ``model`` is anything with a method ``score``, from a list of word tuples to their natural-log
-    scores, or is itself such a function, or is a chapter's ``Grammar``. If the scores are log
+    scores, or is itself such a function, or is what ``load`` takes. If the scores are log
     probabilities, give it an attribute ``normalized = True`` or pass that, to get a perplexity.
     Given trees, a ``Model`` is also scored on their brackets, parsing with ``decoder``.
     ``draws=0`` gives those scores alone, or else the perplexity alone.
     """
-    check_distortion([level], draws)
-    model = load(model) if isinstance(model, Grammar) else model
+    model = opened(model)
+    exam = Exam([model], data, [level], draws, seed, decoder)
+    measurement = exam.measure(model)
+    sentences = exam.trial.sentences
+    result = Evaluation(len(sentences), metrics.count_tokens(sentences), level=level)
+
+    if (found := measurement.trees) and (gold := exam.text.trees):
+        result = replace(
+            result,
+            impossible=found.count(None),
+            bracket_f1=bracket_scores(gold, found),
+            sentence_f1=bracket_scores(gold, found, by_sentence=True),
+            labelled=labelled_scores(gold, found) if measurement.has_real_labels else None,
+        )
+    if outcome := measurement.outcome:
+        result = replace(result, impossible=int((outcome.clean == -inf).sum()))
+        if draws:
+            result = _with_contrast(result, outcome)
+        if normalized or getattr(model, "normalized", False):
+            is_estimate = getattr(model, "kind", None) == "clm"
+            result = replace(
+                result, perplexity=outcome.perplexity(), perplexity_is_estimate=is_estimate
+            )
+        elif not draws:
+            raise ValueError(NOTHING_TO_MEASURE)
     if isinstance(model, Model):
-        text = path_or_sentences(data, model.limits, for_prose=model.reads_prose)
-        result = _evaluate_model(model, model.split(text), level, draws, seed, decoder)
-    else:
-        scorer = scorer_of(model)
-        if decoder != "best":
-            raise ValueError(NO_TREES)
-        text = path_or_sentences(data, DEFAULT_LIMITS)
-        outcome = trial_of(text, [level], draws, seed).run(scorer)
-        normalized = normalized or getattr(model, "normalized", False)
-        is_estimate = normalized and getattr(model, "kind", None) == "clm"
-        result = replace(_summary(outcome, level, normalized), perplexity_is_estimate=is_estimate)
-    if not draws and result.perplexity is None and result.bracket_f1 is None:
-        raise ValueError(NOTHING_TO_MEASURE)
+        text = model.split(exam.text)
+        unknown_words = sum(len(model.unknown_words(words)) for words in text)
+        result = replace(result, unknown_words=unknown_words, vocabulary=model.vocabulary_size)
+        if result.perplexity is not None:
+            by_class = _class_perplexity(model, text.sentences)
+            result = replace(
+                result, spelled_perplexity=result.perplexity, class_perplexity=by_class
+            )
     return result
 
 
-def check_distortion(levels: Sequence[float], draws: int) -> None:
-    """Refuse a level that is no share of the words, and a negative number of draws."""
-    for level in levels:
-        if not 0 < level <= 1:
-            raise ValueError(
-                f"level must be above 0 and at most 1, such as 0.1 for 10%, not {level}"
-            )
-    if index(draws) < 0:
-        raise ValueError(f"draws must be at least 0, not {draws}")
+def _class_perplexity(model: Model, sentences: Sequence[Words]) -> float | None:
+    """Return the perplexity of the words that the model reads, in which a class is one word."""
+    entries: list[Sentence] = list(filter(None, model.as_read(sentences)))
+    return metrics.perplexity(model.core.score(entries), entries) if entries else None
 
 
-def scorer_of(model: Scored) -> Callable[[Sized], Scores]:
-    """Return the function that scores sentences for a model, and checks what comes back."""
-    if isinstance(model, Model):
-        return partial(_checked, partial(model.score, unknown="class"))
-    scorer = model.score if isinstance(model, LanguageModel) else model
-    if not callable(scorer):
-        raise TypeError(
-            f"a {type(model).__name__} has no method score. For a file, use evaluate(load(path), …)"
-        )
-    return partial(_checked, scorer)
-
-
-def trial_of(text: Text, levels: Sequence[float], draws: int, seed: int) -> Trial:
-    """Return the text with its distorted copies, whose substitutes are its own words.
-
-    ``levels`` are shares of the words. The copies at one level do not depend on the other levels.
-    """
-    substitutes = list(dict.fromkeys(word for words in text for word in words))
-    first_seed = index(seed) * index(draws)  # Random takes no NumPy integer
-    percentages = [100 * level for level in levels] if draws else []
-    return Trial(text.sentences, substitutes, percentages, draws, first_seed=first_seed)
-
-
-def with_spelling(model: Model, outcome: Outcome) -> Outcome:
-    """Return the outcome in which the clean sentences' unknown words pay for their spelling."""
-    return replace(outcome, clean=model.score(outcome.trial.sentences, unknown="spelled"))
-
-
-def has_real_labels(trees: Sequence[ParseTree | None]) -> bool:
-    """Whether a model's trees have labels that someone chose, and not just numbered symbols."""
-    labels = (phrase.label for tree in trees if tree for phrase, _ in tree.phrases())
-    return not all(map(INDUCED_LABEL.fullmatch, labels))
-
-
-def _evaluate_model(
-    model: Model, text: Text, level: float, draws: int, seed: int, decoder: str
-) -> Evaluation:
-    """Return the measures of ``_summary``, and those that need a model's words or trees."""
-    gold = text.trees if model.has_trees else None
-    if decoder != "best" and not gold:
-        raise ValueError(NO_TREES)
-    # What the model skips must not count as tokens that it predicts.
-    scored = without_marks(text) if model.plain_words else text
-    if gold and not draws:
-        found = model.parse(text, decoder)
-        result = _unscored(scored.sentences, level, impossible=found.count(None))
-    else:
-        result = _from_scores(model, scored, level, draws, seed)
-        with warnings.catch_warnings(action="ignore"):  # scoring has warned of the same things
-            found = model.parse(text, decoder) if gold else []
-    if gold:
-        result = replace(
-            result,
-            bracket_f1=bracket_scores(gold, found),
-            sentence_f1=bracket_scores(gold, found, by_sentence=True),
-            labelled=labelled_scores(gold, found) if has_real_labels(found) else None,
-        )
-    unknown_words = sum(len(model.unknown_words(words)) for words in scored)
-    return replace(result, unknown_words=unknown_words, vocabulary=model.vocabulary_size)
-
-
-def _from_scores(model: Model, text: Text, level: float, draws: int, seed: int) -> Evaluation:
-    """Return the measures of ``_summary``, with the spelled perplexity."""
-    scorer = scorer_of(model)
-    clean = scorer(text)  # its warnings name the user's lines, and those of the copies would not
-    with warnings.catch_warnings(action="ignore"):
-        outcome = trial_of(text, [level], draws, seed).run(scorer, clean=clean)
-        spelled = with_spelling(model, outcome).perplexity() if model.normalized else None
-    return replace(
-        _summary(outcome, level, model.normalized),
-        perplexity_is_estimate=model.normalized and model.kind == "clm",
-        spelled_perplexity=spelled,
-    )
-
-
-def _unscored(sentences: Sequence[Words], level: float, impossible: int) -> Evaluation:
-    """Return the counts of a text, with no measure yet."""
-    return Evaluation(
-        sentences=len(sentences),
-        tokens=metrics.count_tokens(sentences),
-        unknown_words=None,
-        impossible=impossible,
-        level=level,
-        draws=0,
-        contrastive_entropy=nan,
-        impossible_copies=0,
-        finite_contrastive_entropy=nan,
-        unit=UNIT,
-        win_rate=nan,
-        perplexity=None,
-        perplexity_is_estimate=False,
-        bracket_f1=None,
-    )
-
-
-def _summary(outcome: Outcome, level: float, normalized: bool) -> Evaluation:
-    """Return the measures that need nothing but scores."""
-    result = _unscored(outcome.trial.sentences, level, int((outcome.clean == -inf).sum()))
-    if normalized:
-        result = replace(result, perplexity=outcome.perplexity())
-    if not outcome.distorted:
-        return result
-    distorted = outcome.distorted[100 * level]  # (draws, sentences), as are the masks below
-    changed = outcome.trial.changed(100 * level)
-    possible = np.broadcast_to(outcome.clean > -inf, distorted.shape)
+def _with_contrast(result: Evaluation, outcome: Outcome) -> Evaluation:
+    """Return the result with the measures that set sentences against their copies."""
+    [(level, distorted)] = outcome.distorted.items()  # (draws, sentences), as are the masks below
+    clean = np.broadcast_to(outcome.clean, distorted.shape)
+    is_finite = (clean > -inf) & (distorted > -inf)
+    finite_entropy = nan
+    if is_finite.any():
+        sentences = list(compress(outcome.trial.sentences * len(distorted), is_finite.flat))
+        scores = clean[is_finite], distorted[is_finite]
+        finite_entropy = metrics.contrastive_entropy(*scores, sentences, UNIT)
     return replace(
         result,
         draws=len(distorted),
-        contrastive_entropy=_entropy(outcome, distorted, possible),
-        impossible_copies=int((possible & (distorted == -inf)).sum()),
-        finite_contrastive_entropy=_entropy(outcome, distorted, possible & (distorted > -inf)),
-        win_rate=metrics.win_rate(outcome.clean, distorted, possible & changed),
+        contrastive_entropy=float(outcome.entropies(level, UNIT).mean()),
+        impossible_copies=int(((clean > -inf) & (distorted == -inf)).sum()),
+        finite_contrastive_entropy=finite_entropy,
+        win_rate=outcome.win_rate(level),
     )
-
-
-def _entropy(outcome: Outcome, distorted: Scores, counted: NDArray[np.bool_]) -> float:
-    """Return the contrastive entropy of the copies that ``counted`` (draws, sentences) marks."""
-    _, places = counted.nonzero()
-    if len(places) == 0:
-        return nan
-    sentences = [outcome.trial.sentences[place] for place in places]
-    return metrics.contrastive_entropy(outcome.clean[places], distorted[counted], sentences, UNIT)
-
-
-def _checked(scorer: Callable[..., ArrayLike], sentences: Sized) -> Scores:
-    """Return the scorer's scores, if it gives one usable number for each sentence."""
-    scores = np.asarray(scorer(sentences), dtype=float)
-    if scores.shape != (len(sentences),):
-        raise ValueError(
-            f"the model gets a list of sentences and must return one score for each, but for "
-            f"{len(sentences)} sentences it returned the shape {scores.shape}"
-        )
-    if not (scores < inf).all():
-        raise ValueError("a score is NaN or +inf; an impossible sentence should score -inf")
-    return scores

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from math import log
 from numbers import Integral
 from pathlib import Path
@@ -15,10 +16,9 @@ from numpy.typing import NDArray
 import clm_lite
 from clm_lite._support.progress import progress
 from clm_lite._support.scoring import Scores
+from clm_lite.api.one_scale import OneScale
 from clm_lite.api.parsing import Parser, Reading
-from clm_lite.api.unknown_words import UnknownWords
 from clm_lite.api.written import WrittenGrammar
-from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.corpus import END, UNKNOWN
 from clm_lite.formats.conventions import Conventions
 from clm_lite.formats.limits import Limits
@@ -41,6 +41,8 @@ if TYPE_CHECKING:  # these import torch, which a written grammar does not need
 
 SENTENCE_END = "<sentence end>"  # the last row of each sentence, in a table of words
 
+Sentence = str | Iterable[str] | Text  # one sentence: a ``Text`` is a slice such as text[3:4]
+
 
 class Model:
     """What ``train`` and ``load`` return. A sentence is a string or a list of words."""
@@ -56,14 +58,14 @@ class Model:
         self.limits = limits
         self.form = form
         self.plain_words = plain_words
-        self.normalized = core.normalized  #: Whether the scores are log probabilities.
-        self.has_trees = core.kind in ("cfg", "pcfg", "clm")  #: Whether it can parse.
+        self.normalized = getattr(
+            core, "normalized", False
+        )  #: Whether scores are log probabilities.
+        self.has_trees = self.kind in ("cfg", "pcfg", "clm")  #: Whether it can parse.
         self.reads_prose = False  #: Whether it splits punctuation off, as it was trained on prose.
         self._spelling = self._make_spelling()
         self._parser = self._make_parser()
-        # An n-gram model that kept every word already gives a new one just a single word's share.
-        kept_every_word = isinstance(core, KneserNey) and (UNKNOWN,) not in core.counts
-        self._unknown = UnknownWords(self._spelling, UNKNOWN in core.words and not kept_every_word)
+        self._scale = OneScale(self._spelling)
 
     def __repr__(self) -> str:
         return f"<Model: {self.kind}, {self.vocabulary_size} words>"
@@ -71,31 +73,32 @@ class Model:
     @property
     def kind(self) -> str:
         """One of ``ngram``, ``rnn``, ``lstm``, ``transformer``, ``cfg``, ``pcfg`` and ``clm``."""
-        return self.core.kind
+        return getattr(self.core, "kind", type(self.core).__name__)
 
-    def score(self, sentences: Sentences, *, unknown: str | None = None) -> Scores:
+    def score(self, sentences: Sentences, *, unknown: str = "spelled") -> Scores:
         """The natural-log score of each sentence: -inf, with a warning, if it has no tree.
 
-        With ``unknown="class"`` an unknown word scores as all such words together, which flatters
-        it. That is the default, with a warning. With ``"spelled"`` it also pays for its spelling.
+        The score is of the sentence as written: an unknown word pays for its spelling, and so do
+        capitals, digits and marks that the model does not read. ``unknown="class"`` leaves all
+        that unpaid, as papers do whose models share a vocabulary.
         """
         text = self.check(sentences, unknown=unknown)
-        scores = self.core.score(list(map(self._spelling.match, text)))
-        scores += [sum(costs) for costs in self._unknown.costs(text, unknown)]
+        entries = self.as_read(text)
+        scores = np.array([costs.sum() for costs in self._costs(text, unknown)])
+        has_words = np.array([bool(words) for words in entries], dtype=bool)  # and not only marks
+        scores[has_words] += self.core.score(list(filter(None, entries)))
         for index in np.flatnonzero(scores == -np.inf):
             self._warn_no_tree(text.sentences[index], text.places[index])
         return scores
 
-    def word_scores(self, sentence: str | Iterable[str], *, unknown: str | None = None) -> Scores:
+    def word_scores(self, sentence: Sentence, *, unknown: str = "spelled") -> Scores:
         """The log probability of each word given those before it, and then that of the end.
 
         They add up to the score. From a word that no sentence could have there, all are -inf.
         """
-        text = self._with_positions(sentence)
-        self._unknown.check(text, unknown)
-        return self._word_scores(text, unknown)
+        return self._word_scores(self._with_positions(sentence), unknown)
 
-    def surprisals(self, sentences: Sentences, *, unknown: str = "class") -> "DataFrame":
+    def surprisals(self, sentences: Sentences, *, unknown: str = "spelled") -> "DataFrame":
         """A table with a row for each word, and for each sentence's end.
 
         Its columns are ``sentence`` and ``position``, both counted from 1, ``word``,
@@ -133,13 +136,14 @@ class Model:
         return trees
 
     def best_trees(
-        self, sentence: str | Iterable[str], k: int, *, brackets: Iterable[Span] = ()
+        self, sentence: Sentence, k: int, *, brackets: Iterable[Span] = ()
     ) -> list[tuple[ParseTree, float]]:
         """The k heaviest trees with their log weights, best first; fewer if it has no more.
 
         Only trees count in which each of ``brackets`` (i, j), the words i to j - 1, is a phrase.
         """
-        [words] = self._with_positions(sentence, to_parse=True)
+        text = self._with_positions(sentence, to_parse=True)
+        [words] = text
         brackets = list(brackets)
         for span in brackets:
             if np.shape(span) != (2,) or not 0 <= span[0] < span[1] <= len(words):
@@ -147,7 +151,8 @@ class Model:
         found = self._reading(words).best_trees(_whole_number("k", k, least=1), brackets)
         if not found and not brackets:
             self._warn_no_tree(words, repr(" ".join(words)))
-        return found
+        [costs] = self._costs(text)
+        return [(tree, weight + float(costs.sum())) for tree, weight in found]
 
     def tree_scores(self, trees: Sentences) -> Scores:
         """The log weight of each given tree: -inf, with a warning, if it is not the grammar's."""
@@ -155,6 +160,7 @@ class Model:
         if text and not text.trees:
             raise ValueError("only trees have a tree's score, and these are plain sentences")
         scores = np.array([self._reading(tree.words).tree_score(tree) for tree in text.trees or []])
+        scores += [costs.sum() for costs in self._costs(text)]
         for index in np.flatnonzero(scores == -np.inf):
             warnings.warn(
                 f"{text.places[index]} has a label, rule or word that the grammar lacks",
@@ -236,6 +242,15 @@ class Model:
             raise ValueError(f"{' '.join(words)!r} has no vector: {self._why_no_tree(words)}")
         return vector
 
+    @cached_property
+    def log_z_error(self) -> float:
+        """The standard error that an estimate of log Z adds to every score. Only a clm has one."""
+        if self.kind != "clm" or not self.normalized:
+            return 0.0
+        from clm_lite.recipes.partition import error_of_z
+
+        return error_of_z(cast("CompositionalModel", self.core))
+
     @property
     def vocabulary_size(self) -> int:
         """How many words it knows."""
@@ -263,20 +278,24 @@ class Model:
         return self._conventions.split(text)
 
     def check(
-        self, sentences: Sentences, *, unknown: str | None = "class", to_parse: bool = False
+        self, sentences: Sentences, *, unknown: str = "spelled", to_parse: bool = False
     ) -> Text:
         """The sentences as the model will read them, after any refusal or warning about them.
 
         Scoring and parsing start with this. Call it first if you go through a text in parts.
         """
+        _check_unknown(unknown)
         if to_parse and not self.has_trees:
             raise ValueError("this model has no trees: only a grammar, a pcfg or a clm can parse")
         text = self.split(as_text(sentences, self.reads_prose))
         if self.has_trees:
             check_lengths(text, self.limits)
         self._spelling.warn_if_many_unknown(text.sentences)
-        self._unknown.check(text, unknown)
         return text
+
+    def as_read(self, sentences: Iterable[Words]) -> list[Words]:
+        """Each sentence in the model's own words, with classes for those that it lacks."""
+        return [self._spelling.match(words) for words in sentences]
 
     def unknown_words(self, sentence: str | Iterable[str]) -> list[str]:
         """The sentence's words that the model lacks."""
@@ -313,23 +332,31 @@ class Model:
     def _conventions(self) -> Conventions:
         return Conventions(self._spelling)
 
-    def _word_scores(self, text: Text, unknown: str | None) -> Scores:
+    def _costs(self, text: Text, unknown: str = "spelled") -> list[Scores]:
+        """What each word and each end pays for all that the model does not read of it."""
+        _check_unknown(unknown)
+        only_counts = not self.normalized and UNKNOWN not in self.core.words  # as a .cfg does
+        if unknown == "class" or only_counts:
+            return [np.zeros(len(words) + 1) for words in text]
+        return list(map(self._scale.costs, text, text.left_out or repeat(None)))
+
+    def _word_scores(self, text: Text, unknown: str) -> Scores:
         """``word_scores`` of the text's one sentence, which has been checked."""
         if not self.normalized and self.kind != "clm":  # a clm gives its own reason
             raise ValueError("this model's scores are not probabilities, so its words have none")
         [words] = text
-        spelled = self._spelling.match(words)
-        if not spelled:
-            self._warn_no_tree(words, repr(" ".join(words)))
-            return np.full(len(words) + 1, -np.inf)
-        scores = np.zeros(len(words) + 1)  # a mark that the model skips costs nothing
-        scored_places = [end - 1 for _, end in self._spelling.extents(words)] + [len(words)]
-        scores[scored_places] = self.core.each_word([spelled])[0]
-        scores[:-1] += self._unknown.costs(text, unknown)[0]
-        return scores
+        [scores] = self._costs(text, unknown)
+        if entries := self._spelling.match(words):
+            places = [end - 1 for _, end in self._spelling.extents(words)] + [len(words)]
+            scores[places] += self.core.each_word([entries])[0]
+        return np.where(np.cumsum(scores) == -np.inf, -np.inf, scores)
 
-    def _with_positions(self, sentence: str | Iterable[str], to_parse: bool = False) -> Text:
+    def _with_positions(self, sentence: Sentence, to_parse: bool = False) -> Text:
         """One sentence whose words the caller counts, so that no item may be split or dropped."""
+        if isinstance(sentence, Text):
+            if len(sentence) != 1:
+                raise ValueError(f"this takes one sentence, and the text has {len(sentence)}")
+            return self.check(sentence, to_parse=to_parse)
         if isinstance(sentence, Iterable) and not (isinstance(sentence, str) or is_tree(sentence)):
             sentence = list(sentence)
             for item in sentence if len(sentence) > 1 else []:
@@ -357,6 +384,11 @@ class Model:
 
     def _warn_no_tree(self, words: Words, place: str) -> None:
         warnings.warn(f"{place} has no tree: {self._why_no_tree(words)}", stacklevel=3)
+
+
+def _check_unknown(unknown: str) -> None:
+    if unknown not in ("class", "spelled"):
+        raise ValueError(f"unknown is 'class' or 'spelled', not {unknown!r}")
 
 
 def _whole_number(name: str, value: object, least: int = 0) -> int:

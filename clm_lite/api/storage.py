@@ -125,6 +125,7 @@ def _pack_compositional(model: CompositionalModel) -> tuple[Fields, Tensors]:
         "words": model.vocabulary.words,
         "composer": None,
         "log_z": model.log_z,
+        "log_z_error": model.log_z_error,
         "energy_limit": model.energy_limit,
         **_name_class("grammar", type(model.grammar)),
     }
@@ -161,7 +162,8 @@ def _unpack_compositional(
         else:
             composer = composer_class(**parts["composer"])
     words = Vocabulary(fields["words"])
-    return CompositionalModel(words, grammar, composer, fields["log_z"], fields["energy_limit"])
+    normalizer = fields["log_z"], fields["energy_limit"], fields.get("log_z_error")
+    return CompositionalModel(words, grammar, composer, *normalizer)
 
 
 def _name_class(part: str, used: type) -> Fields:

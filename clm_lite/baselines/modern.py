@@ -135,10 +135,13 @@ NETWORKS = {network.kind: network for network in (Lstm, Transformer)}
 
 
 def train_network(
-    train: Sequence[Sentence], valid: Sequence[Sentence], settings: NetworkSettings
+    train: Sequence[Sentence],
+    valid: Sequence[Sentence],
+    settings: NetworkSettings,
+    vocabulary: Vocabulary | None = None,  # by default, the words of ``train``
 ) -> TiedNetwork:
     """AdamW with a falling rate. Returns the running average of the weights at its best pass."""
-    vocabulary = Vocabulary.from_sentences(train)
+    vocabulary = vocabulary or Vocabulary.from_sentences(train)
     tokens = [number for words in train for number in (*vocabulary.encode(words), len(vocabulary))]
     skip_unknown = 0 not in tokens  # then the unknown word cannot be learned
     with seeded(settings.seed):

@@ -51,11 +51,16 @@ class Rnn(Network):
         return dropout(torch.cat(states), drop)
 
 
-def train_rnn(train: Sequence[Sentence], valid: Sequence[Sentence], settings: RnnSettings) -> Rnn:
+def train_rnn(
+    train: Sequence[Sentence],
+    valid: Sequence[Sentence],
+    settings: RnnSettings,
+    vocabulary: Vocabulary | None = None,  # by default, the words of ``train``
+) -> Rnn:
     """Adam, going back to the best weights at half the rate whenever ``valid`` gets no better."""
     skip_unknown = not any(UNKNOWN in sentence for sentence in train)  # it cannot be learned
     with seeded(settings.seed):
-        model = Rnn(Vocabulary.from_sentences(train), settings.hidden)
+        model = Rnn(vocabulary or Vocabulary.from_sentences(train), settings.hidden)
         optimizer = torch.optim.Adam(model.parameters(), settings.rate, fused=True)
 
         def add_gradients(sentences: list[Sentence]) -> None:

@@ -29,6 +29,7 @@ class CompositionalModel:
     composer: Composer | None = None
     log_z: float | None = None  # an estimate of the log normalizer, if there is one
     energy_limit: int | None = None  # longer sentences are scored by the grammar alone
+    log_z_error: float | None = None  # the standard error of ``log_z``, if it is an estimate
 
     @property
     def kind(self) -> str:

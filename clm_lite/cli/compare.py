@@ -81,7 +81,8 @@ def compare(arguments: argparse.Namespace) -> None:
 
     models = load_all(arguments.models, limits_of(arguments))
     first = arguments.models[0]
-    text = read_input(arguments, arguments.text, getattr(models[first], "reads_prose", False))
+    for_prose = any(getattr(model, "reads_prose", False) for model in models.values())
+    text = read_input(arguments, arguments.text, for_prose)
     if arguments.out:  # fail now rather than after the scoring
         comparison_paths(arguments.out)
     options = {name: getattr(arguments, name) for name in ["levels", "draws", "seed", "decoder"]}

@@ -18,18 +18,18 @@ def score(model: "clm_lite.Model", text: Text, arguments: argparse.Namespace) ->
     if arguments.csv and not arguments.each_word:
         raise ValueError("--csv is a table of words: give --each-word as well")
     if arguments.each_tree:
-        if arguments.unknown:
+        if arguments.unknown == "class":
             raise ValueError("--unknown does not apply to --each-tree")
         _print_tree_scores(model, text)
     elif arguments.csv:
-        _print_surprisals(model, text, arguments.unknown or "class")
+        _print_surprisals(model, text, arguments.unknown)
     elif arguments.each_word:
         _print_word_scores(model, text, arguments.unknown)
     else:
         _print_scores(model, text, arguments.unknown)
 
 
-def _print_scores(model: "clm_lite.Model", text: Text, unknown: str | None) -> None:
+def _print_scores(model: "clm_lite.Model", text: Text, unknown: str) -> None:
     model.check(text, unknown=unknown)
     blanks_before = Counter(text.blanks)
     blank_row = "-inf\t\n"
@@ -47,14 +47,15 @@ def _print_tree_scores(model: "clm_lite.Model", text: Text) -> None:
             print_rows(f"{value:z.6f}\t{tree}\n")
 
 
-def _print_word_scores(model: "clm_lite.Model", text: Text, unknown: str | None) -> None:
+def _print_word_scores(model: "clm_lite.Model", text: Text, unknown: str) -> None:
     from clm_lite.api.model import SENTENCE_END
 
     model.check(text, unknown=unknown)
     # Programs count on three columns, so only a terminal gets a fourth.
     mark = "\t(unknown)" if sys.stdout.isatty() else ""
-    for index, [words] in in_parts(text):
-        scores = model.word_scores(words, unknown=unknown)
+    for index, sentence in in_parts(text):
+        [words] = sentence
+        scores = model.word_scores(sentence, unknown=unknown)
         missing = model.unknown_words(words)
         rows = [
             f"{index + 1}\t{value:z.6f}\t{word}{mark if word in missing else ''}\n"

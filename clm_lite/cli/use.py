@@ -16,7 +16,7 @@ from clm_lite.formats.text import Text
 
 MODEL = "a saved model, an NLTK .pcfg or .cfg file, or a name such as book:syntax or stanford"
 KEEP = "print one row for each line of TEXT, blank ones too"
-UNKNOWN = "an unknown word scores as its whole class (default), or is also spelled out"
+UNKNOWN = "spelled (default): pay for all that is written; class: only for what the model reads"
 DECODER = "best: the heaviest tree (default); mbr: the most expected right brackets"
 BEST = "print the K best: sentence number, log weight, tree"
 CSV = "with --each-word: a table of surprisal in bits, which marks unknown words"
@@ -32,7 +32,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     parser = add_command("score", "print each sentence's natural-log score, a tab, and its words")
     parser.set_defaults(run=run_on_text, command=score, best=None, latex=False)
     add_input(parser)
-    parser.add_argument("--unknown", choices=["class", "spelled"], help=UNKNOWN)
+    parser.add_argument("--unknown", choices=["spelled", "class"], default="spelled", help=UNKNOWN)
     option = parser.add_mutually_exclusive_group().add_argument
     option("--each-word", action="store_true", help="print sentence number, log probability, word")
     option("--each-tree", action="store_true", help="score TEXT's trees, not just their words")
@@ -86,7 +86,7 @@ def parse(model: "clm_lite.Model", text: Text, arguments: argparse.Namespace) ->
             [words] = sentence
             print_rows("\n" * blanks_before[index])
             if arguments.best:
-                for tree, weight in model.best_trees(words, arguments.best) or NO_TREE:
+                for tree, weight in model.best_trees(sentence, arguments.best) or NO_TREE:
                     output.add(index + 1, words, tree, weight)
             else:
                 [tree] = model.parse(sentence, arguments.decoder)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from clm_lite._support.files import check_output, write_atomically
-from clm_lite.evaluation.comparison import DIFFERENCE, ENTROPY, PERPLEXITY, SPELLED
+from clm_lite.evaluation.comparison import DIFFERENCE, ENTROPY
 from clm_lite.formats.spreadsheet import as_cell
 from clm_lite.pictures.markup import PALETTE
 
@@ -53,8 +53,6 @@ def _with_interval(value: float, low: float, high: float, sign: str = "") -> str
 
 def comparison_figure(table: pd.DataFrame) -> Figure:
     """Return a panel for each measure, in which each model has a dot and an interval."""
-    if (table["measure"] == SPELLED).any():  # then the plain ones cannot be compared
-        table = table[table["measure"] != PERPLEXITY]
     models = list(table["model"].unique())
     labels = [fill(name, width=28) for name in models]
     panels = table.groupby("measure", sort=False)

@@ -4,7 +4,6 @@ import numpy as np
 
 from clm_lite._support.scoring import Scores
 from clm_lite.evaluation.trial import Outcome
-from clm_lite.metrics import wins
 
 
 class Bootstrap:
@@ -32,7 +31,7 @@ class Bootstrap:
     def win_rate(self, outcome: Outcome, level: float) -> Scores:
         """The win rate among changed sentences."""
         changed = outcome.trial.changed(level)
-        won = wins(outcome.clean, outcome.distorted[level]) * changed
+        won = outcome.wins(level) * changed
         return (self.times @ won.sum(0)) / (self.times @ changed.sum(0))
 
     def _tokens(self, outcome: Outcome) -> Scores:

@@ -20,7 +20,6 @@ from clm_lite.evaluation.trial import Outcome
 from clm_lite.formats.parse_tree import ParseTree
 
 PERPLEXITY = "perplexity"
-SPELLED = "spelled perplexity"
 ENTROPY = "contrastive entropy"
 WIN_RATE = "win rate"
 DIFFERENCE = ["difference", "difference_low", "difference_high"]
@@ -62,9 +61,15 @@ Measures = dict[Measure, Measured]
 
 
 @np.errstate(invalid="ignore", over="ignore")  # an impossible sentence scores -inf
-def perplexity(outcome: Outcome, log_z_error: float = 0.0) -> Measured:
-    """Return a normalized model's perplexity. ``log_z_error`` is the standard error of log Z."""
+def perplexity(outcome: Outcome, log_z_error: float = 0.0, own_error: bool = False) -> Measured:
+    """Return a normalized model's perplexity. ``log_z_error`` is the standard error of log Z.
+
+    With ``own_error``, that error is drawn independently of any other model's. Otherwise two
+    models' errors would cancel in their difference.
+    """
     bootstrap = Bootstrap(len(outcome.clean))
+    if own_error:
+        np.random.default_rng(hash(log_z_error)).shuffle(bootstrap.normal)
     return Measured(outcome.perplexity(), bootstrap.perplexity(outcome, log_z_error))
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clm_lite._support.scoring import Scores
 from clm_lite.corpus import Sentence
 from clm_lite.distort import distort_text
-from clm_lite.metrics import Unit, contrastive_entropy, perplexity, win_rate
+from clm_lite.metrics import Unit, contrastive_entropy, perplexity, wins
 
 Scorer = Callable[[Sequence[Sentence]], Scores]
 
@@ -95,12 +95,19 @@ class Outcome:
             return np.inf
 
     def entropies(self, level: float, unit: Unit) -> Scores:
-        """The contrastive entropy of each draw."""
+        """The contrastive entropy of each draw. It is -inf if a sentence itself is impossible."""
+        if (self.clean == -np.inf).any():
+            return np.full(len(self.distorted[level]), -np.inf)
         sentences = self.trial.sentences
         return np.array(
             [contrastive_entropy(self.clean, d, sentences, unit) for d in self.distorted[level]]
         )
 
+    def wins(self, level: float) -> Scores:
+        """(draws, sentences): as ``metrics.wins``, but an impossible sentence always loses."""
+        return wins(self.clean, self.distorted[level]) * (self.clean > -np.inf)
+
     def win_rate(self, level: float) -> float:
         """The share of changed sentences, over all draws, whose clean form scores higher."""
-        return win_rate(self.clean, self.distorted[level], self.trial.changed(level))
+        won = self.wins(level)[self.trial.changed(level)]
+        return float(won.mean()) if won.size else np.nan

@@ -1,6 +1,7 @@
 """Cutting prose into words as a model's own text was cut, which its vocabulary shows."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from clm_lite.formats.plain_words import SPOKEN
 from clm_lite.formats.prose import split_words, straighten
 from clm_lite.formats.spelling import Spelling, is_mark
-from clm_lite.formats.text import Text, Words
+from clm_lite.formats.text import LeftOut, Text, Words
 
 FULL_STOPS = ".?!。？！।"
 ATTACHED_SHARE = 0.02  # of a vocabulary. Abbreviations alone stay far below it
@@ -70,24 +71,35 @@ class Conventions:
 
     def split(self, text: Text) -> Text:
         """Return the prose with each sentence cut anew from its written form."""
-        sentences = [self._split_sentence(sentence) for sentence in text.written]
-        return replace(text, sentences=sentences, written=[])
+        cuts = [self._split_sentence(sentence) for sentence in text.written]
+        drops_marks = not (self.has_punctuation or self.attaches_marks)
+        left_out = [marks for _, marks in cuts] if drops_marks else []
+        return replace(text, sentences=[words for words, _ in cuts], written=[], left_out=left_out)
 
-    def _split_sentence(self, sentence: str) -> Words:
+    def _split_sentence(self, sentence: str) -> tuple[Words, LeftOut]:
         if self.attaches_marks:
-            return tuple(map(self._with_known_quotes, sentence.split()))
+            return tuple(map(self._with_known_quotes, sentence.split())), []
         words: list[str] = []
+        left_out: LeftOut = []
         is_quoted = False
         for token in tokens(sentence):
             mark = token.pieces[0]
             if not is_mark(mark) or mark in SPOKEN:
-                words += self._word(token)
+                form = self._word(token)
+                words += form
+                lost = Counter("".join(token.pieces)) - Counter("".join(form))
+                left_out += [(len(words), mark) for mark in lost.elements() if mark != "'"]
                 continue
             opens = _opens(token, is_quoted)
             if mark == '"':
                 is_quoted = opens
-            words += self._mark(mark, opens)
-        return tuple(words) or split_words(sentence)  # a line of stars still gets its row
+            if kept := self._mark(mark, opens):
+                words += kept
+            else:
+                left_out.append((len(words), mark))
+        if not words:  # a line of stars still gets its row
+            return split_words(sentence), []
+        return tuple(words), left_out
 
     def _with_known_quotes(self, word: str) -> str:
         """Return the word as it stands, or with straight quotes if the model knows it so."""

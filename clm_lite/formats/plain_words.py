@@ -28,11 +28,16 @@ def is_skipped(token: str) -> bool:
     return (is_mark(token) and token not in SPOKEN) or _is_currency(token)
 
 
-def plain(word: str) -> str:
-    """The word in lower case, and without the marks around it unless it is a clitic like 's."""
-    word = word.lower().replace("’", "'")
-    if word not in CLITICS:
-        word = word.strip("".join(filter(is_skipped, word))) or word
+def _bare(token: str) -> str:
+    """The token without the marks around it, unless it is a clitic like 's."""
+    if token.lower().replace("’", "'") in CLITICS:
+        return token
+    return token.strip("".join(filter(is_skipped, token))) or token
+
+
+def plain(token: str) -> str:
+    """The bare word in lower case, or ``NUMBER``."""
+    word = _bare(token).lower().replace("’", "'")
     is_number = any(map(str.isdigit, word)) and not any(map(str.isalpha, word))
     return NUMBER if is_number else word
 
@@ -80,6 +85,8 @@ def plain_vocabulary(sentences: Sequence[Sentence], size: int, min_count: int) -
 class PlainSpelling(Spelling):
     """The spelling of a model whose words are ``plain_vocabulary``'s."""
 
+    skips_marks = True
+
     def extents(self, sentence: Words) -> list[Span]:
         found = []
         for i, token in enumerate(sentence):
@@ -90,6 +97,15 @@ class PlainSpelling(Spelling):
 
     def match(self, sentence: Words) -> Words:
         return tuple(self._closest(token) for token in sentence if not is_skipped(token))
+
+    def parts(self, token: str) -> tuple[str, str, str]:
+        word = _bare(token)
+        start = token.index(word)
+        end = start + len(word)
+        clitic = plain(token).removeprefix(self._closest(token))
+        if clitic in CLITICS and clitic != plain(token):
+            end -= len(clitic)
+        return token[:start], token[start:end], token[end:]
 
     def _closest(self, token: str) -> str:
         word = plain(token)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from clm_lite.corpus import UNKNOWN
 from clm_lite.formats.parse_tree import escape_brackets
@@ -13,6 +13,7 @@ from clm_lite.trees import Span
 
 BRACKET_NAMES = {"-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
 _NAMED = str.maketrans({bracket: name for name, bracket in BRACKET_NAMES.items()})
+_NAME = re.compile("|".join(BRACKET_NAMES))
 MANY_UNKNOWN = 0.2  # ordinary new text stays below this share of unknown words
 MANY_PUNCTUATED = 0.03  # a known word with punctuation attached is suspect much sooner
 
@@ -31,12 +32,19 @@ def is_mark(word: str) -> bool:
     return word in BRACKET_NAMES or all(map(is_punctuation, word))
 
 
+def in_one_notation(word: str) -> str:
+    """The word with straight apostrophes, and with brackets in place of their names."""
+    return _NAME.sub(lambda name: BRACKET_NAMES[name[0]], word).replace("’", "'")
+
+
 def _without_case(word: str) -> str:
     return unicodedata.normalize("NFC", word.casefold())
 
 
 class Spelling:
-    """A model's words. Case matters only if both the model and the sentence use both cases."""
+    """A model's words. Case matters only if both the model and the words so far mix cases."""
+
+    skips_marks = False
 
     def __init__(self, words: Iterable[str]) -> None:
         self.known = set(words) - {UNKNOWN}
@@ -44,26 +52,36 @@ class Spelling:
         self._by_letters = {_without_case(word): word for word in sorted(self.known)}
         # Markers such as <unk>, and single letters such as I or N, say nothing about a text's case.
         cased = [w for w in self.known if len(w) > 1 and w[0].isalpha() and w.upper() != w.lower()]
-        in_one_case = max(sum(map(str.islower, cased)), sum(map(str.isupper, cased)))
-        self._one_case = in_one_case >= 0.99 * len(cased)
+        self.one_case: Callable[[str], str] | None = None  # puts a word in the model's only case
+        for is_in_case, change in [(str.isupper, str.upper), (str.islower, str.lower)]:
+            if sum(map(is_in_case, cased)) >= 0.99 * len(cased):
+                self.one_case = change
 
     def extents(self, sentence: Words) -> list[Span]:
         """The part of the sentence behind each word of ``match``. This spelling skips nothing."""
         return [(i, i + 1) for i in range(len(sentence))]
 
     def match(self, sentence: Words) -> Words:
-        """Each word as the model spells it, or ``UNKNOWN``."""
-        line = " ".join(sentence)
-        any_case = self._one_case or line.islower() or line.isupper()
-        return tuple(self._find(word, any_case) for word in sentence)
+        """Each word as the model spells it, or ``UNKNOWN``. No later word has a say in that."""
+        entries = []
+        has_upper = has_lower = False
+        for word in sentence:
+            has_upper = has_upper or word != word.lower()
+            has_lower = has_lower or word != word.upper()
+            any_case = self.one_case is not None or not (has_upper and has_lower)
+            entries.append(self._find(word, any_case))
+        return tuple(entries)
+
+    def parts(self, token: str) -> tuple[str, str, str]:
+        """What is skipped at the start of a token, the word that is read, and what is after it."""
+        return "", token, ""
 
     def _find(self, word: str, any_case: bool) -> str:
         """The known word that differs at most in its apostrophes, brackets and perhaps case."""
         if word in self.known:
             return word
-        unnamed = re.sub("|".join(BRACKET_NAMES), lambda name: BRACKET_NAMES[name[0]], word)
-        brackets = escape_brackets(word), word.translate(_NAMED), unnamed
-        for form in (word, word.replace("’", "'"), word.replace("'", "’"), *brackets):
+        brackets = escape_brackets(word), word.translate(_NAMED)
+        for form in (word, in_one_notation(word), word.replace("'", "’"), *brackets):
             if form in self.known:
                 return form
             if any_case and _without_case(form) in self._by_letters:

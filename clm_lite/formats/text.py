@@ -13,6 +13,8 @@ from clm_lite.formats.parse_tree import ParseTree, is_tree
 from clm_lite.formats.prose import split_words
 from clm_lite.formats.treebank import tidy
 
+LeftOut = list[tuple[int, str]]  # marks, each after the number of words that come before it
+
 
 @dataclass(frozen=True, repr=False)
 class Text:
@@ -24,6 +26,9 @@ class Text:
     is_prose: bool = False  # whether we split its sentences and words
     blanks: list[int] = field(default_factory=list)  # for each blank line, the sentences before it
     written: list[str] = field(default_factory=list)  # prose, until a model has cut it its own way
+    left_out: list[LeftOut] = field(
+        default_factory=list
+    )  # what that cut dropped, if it drops marks
 
     def __len__(self) -> int:
         return len(self.sentences)
@@ -63,6 +68,7 @@ class Text:
             [self.trees[index] for index in kept] if self.trees else None,
             self.is_prose,
             written=[self.written[index] for index in kept] if self.written else [],
+            left_out=[self.left_out[index] for index in kept] if self.left_out else [],
         )
 
 

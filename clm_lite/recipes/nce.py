@@ -108,7 +108,9 @@ def train_energies(
 def with_z(model: CompositionalModel, settings: NceSettings) -> tuple[CompositionalModel, Estimate]:
     """Return the model, normalized if Z can be estimated, and the estimate."""
     estimate = estimate_z(model, settings.z_samples, settings.seed + 1)  # not training's samples
-    return replace(model, log_z=estimate.log_z if estimate.is_usable else None), estimate
+    if not estimate.is_usable:
+        return replace(model, log_z=None), estimate
+    return replace(model, log_z=estimate.log_z, log_z_error=estimate.standard_error), estimate
 
 
 def add_energies(

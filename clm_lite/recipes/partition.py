@@ -1,6 +1,6 @@
 """Estimating the normalizer Z by importance sampling from the grammar ("Do trees help?")."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, sqrt
 
 import numpy as np
@@ -89,3 +89,13 @@ def estimate_z(model: CompositionalModel, samples: int, seed: int = 0) -> Estima
         raise ValueError("estimating Z needs a model with energies and a limit on their length")
     with seeded(seed):
         return Probe(model.grammar, samples, model.energy_limit).estimate(model.composer)
+
+
+def error_of_z(model: CompositionalModel) -> float:
+    """Return the standard error of the model's log Z, which is measured if its file lacks it."""
+    if model.log_z_error is not None:
+        return model.log_z_error
+    # The error falls with the root of the samples, and ``train`` took five times this many.
+    grammar, composer = model.in_float64()
+    model = replace(model, grammar=grammar, composer=composer)
+    return estimate_z(model, samples=2000).standard_error / sqrt(5)

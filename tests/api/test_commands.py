@@ -92,9 +92,10 @@ def test_a_cfg_gets_its_probabilities_from_the_text(write):
     assert np.exp(clm.score(["a b", "a c", "a d"])).sum() == pytest.approx(1, abs=0.05)
 
 
-def test_ngram_defaults_score_as_kenlm(cli, reference_data, tmp_path):
-    cli("train", "ngram", reference_data / "rnnlm/train", "--out", tmp_path / "m")
-    lines = cli("score", tmp_path / "m", reference_data / "rnnlm/test").out.splitlines()
+def test_an_ngram_that_keeps_every_word_scores_as_kenlm(cli, reference_data, tmp_path):
+    cli("train", "ngram", reference_data / "rnnlm/train", "--min-count", 1, "--out", tmp_path / "m")
+    test = reference_data / "rnnlm/test"
+    lines = cli("score", tmp_path / "m", test, "--unknown", "class").out.splitlines()
     header, *rows = (reference_data / "reference/kenlm_scores.tsv").read_text().splitlines()
     column = header.split("\t").index("order3_oov_as_unk")
     expected = [float(row.split("\t")[column]) * log(10) for row in rows]
@@ -142,6 +143,7 @@ def test_a_model_and_its_score_function_evaluate_alike():
         "unknown_words": 0,
         "vocabulary": 9,
         "spelled_perplexity": result.perplexity,
+        "class_perplexity": result.perplexity,
     }
     assert result.perplexity == pytest.approx(exp(-model.score(text).sum() / result.tokens))
     assert result.win_rate > 0.7 and "bits per token" in str(result)

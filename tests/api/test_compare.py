@@ -105,30 +105,8 @@ def test_all_models_meet_the_same_copies(held_out):
         return by_length(sentences)
 
     table = clm_lite.compare([spy, spy], held_out, draws=2)
-    assert seen[0] == seen[1] and set(seen[0]) > set(map(tuple, held_out))
+    assert seen[:2] == seen[2:] and seen[0] == list(map(tuple, held_out)) != seen[1]
     assert "perplexity" not in set(table["measure"])  # its scores may be no probabilities
-
-
-def test_different_vocabularies_are_named_and_compared_by_spelling(ngrams, held_out):
-    train = toy.sample_text(300, 0, 7)
-    small = clm_lite.train("ngram", train, min_count=150)
-    models = {"all": ngrams["3-gram"], "few": small}
-    with pytest.warns(UserWarning, match=rf"differ.*few has {small.vocabulary_size} words"):
-        table = clm_lite.compare(models, held_out, draws=0)
-    plain, spelled = row(table, "few", "perplexity"), row(table, "few", "spelled perplexity")
-    assert plain["unknown_words"] > 0 and plain[DIFFERENCE].isna().all()
-    assert spelled["value"] > plain["value"] and spelled["difference_low"] > 0
-
-
-def test_impossible_sentences_are_left_out_for_every_model(ngrams, held_out):
-    def picky(sentences):
-        return [-np.inf if words == tuple(held_out[0]) else -len(words) for words in sentences]
-
-    with pytest.warns(UserWarning, match="picky finds .* impossible .the first is sentence 1"):
-        table = clm_lite.compare([ngrams["2-gram"], picky], held_out, levels=[0.5], draws=1)
-    assert np.isfinite(row(table, "picky", "win rate")[DIFFERENCE].astype(float)).all()
-    alone = clm_lite.evaluate(ngrams["2-gram"], held_out, level=0.5, draws=1)
-    assert row(table, "ngram", "contrastive entropy")["value"] != alone.contrastive_entropy
 
 
 def test_trees_get_labelled_scores_that_can_be_counted_by_hand(write, monkeypatch):

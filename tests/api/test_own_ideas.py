@@ -208,7 +208,7 @@ def test_evaluate_takes_anything_with_a_score():
         0.000378 ** (-1 / 6)
     )
     with pytest.raises(TypeError, match="no method score"):
-        clm_lite.evaluate("mine.clm", TEXT)
+        clm_lite.evaluate(3, TEXT)
 
 
 def test_three_kinds_of_tree_give_one_grammar():

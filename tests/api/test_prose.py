@@ -107,5 +107,7 @@ def test_prose_is_cut_as_the_models_own_text_was(own_text, expected, write, cli,
     model.save(tmp_path / "m")
     prose = "She said, “I didn’t swim.”"
     assert [" ".join(words) for words in model.split(prose)] == [expected]
-    result = cli("score", tmp_path / "m", write("t.txt", prose), "--format", "prose")
+    result = cli(
+        "score", tmp_path / "m", write("t.txt", prose), "--format", "prose", "--unknown", "class"
+    )
     assert result.out == f"{model.score([own_text])[0]:.6f}\t{expected}\n" and result.err == ""

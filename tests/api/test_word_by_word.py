@@ -1,6 +1,5 @@
-"""Prefix probabilities against enumeration and closed forms, and the cost of unknown words."""
+"""Prefix probabilities against enumeration and closed forms."""
 
-import warnings
 from itertools import product
 from math import inf, log
 
@@ -11,7 +10,6 @@ from strategies import random_mixture
 
 import clm_lite
 from clm_lite import brute_force, toy
-from clm_lite.baselines.letters import Letters
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Vocabulary
@@ -109,53 +107,3 @@ def test_the_command_prints_each_word(cli, write, pcfg):
     numbers, scores, words = zip(*(line.split("\t") for line in lines), strict=True)
     assert "".join(numbers) == "111222" and words[:3] == ("kids", "fish", "<sentence end>")
     assert sum(map(float, scores[:3])) == pytest.approx(log(0.5 * 0.4 * 0.2 * 0.3), abs=1e-5)
-
-
-@pytest.fixture(scope="module")
-def pooled():
-    """Most sentences end in a word that is seen only once."""
-    text = [f"what an {a}{b}" for a, b in product("abcde", "aeiou")] + ["what an idea"] * 2
-    with warnings.catch_warnings(action="ignore"):
-        return text, clm_lite.train("ngram", text, min_count=2)
-
-
-def test_nonsense_wins_only_with_a_warning_and_loses_once_it_is_spelled(
-    pooled, cli, write, tmp_path
-):
-    _, model = pooled
-    pair = ["what an xqzzy", "what an idea", *["what an idea"] * 3]
-    with pytest.warns(UserWarning, match="'xqzzy', scores as all rare words"):
-        lumped = model.score(pair)
-    with warnings.catch_warnings(action="error"):
-        spelled = model.score(pair, unknown="spelled")
-        assert list(model.score(pair, unknown="class")) == list(lumped)
-    assert lumped[0] > lumped[1] == spelled[1] > spelled[0]
-    with warnings.catch_warnings(action="ignore"):
-        assert model.word_scores(pair[0], unknown="spelled").sum() == pytest.approx(spelled[0])
-    model.save(tmp_path / "m")
-    result = cli("score", tmp_path / "m", write("t", "\n".join(pair)), "--unknown", "spelled")
-    assert result.err == "" and float(result.out.split()[0]) == pytest.approx(spelled[0])
-    with pytest.raises(ValueError, match="'class' or 'spelled'"):
-        model.score(pair, unknown="skip")
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_smaller_vocabulary_wins_only_until_its_unknown_words_are_spelled(pooled):
-    text, small = pooled
-    lumping, keeping = (clm_lite.evaluate(m, text) for m in (small, clm_lite.train("ngram", text)))
-    assert lumping.perplexity < keeping.perplexity == keeping.spelled_perplexity
-    assert lumping.spelled_perplexity > keeping.spelled_perplexity
-    assert "flattered" in str(lumping) and "25 (the model knows 3)" in str(lumping)
-    assert "flattered" not in str(keeping)
-
-
-def test_spellings_share_at_most_one_probability():
-    letters = Letters(["ab", "ba", "a"])
-    alphabet = [chr(byte) for byte in range(128) if not chr(byte).isupper()]
-    spellings = [*alphabet, *map("".join, product(alphabet, repeat=2))]
-    assert 0.5 < np.exp(list(map(letters.log_probability, spellings))).sum() < 1
-    assert (
-        letters.log_probability("AB")
-        == letters.log_probability("ab")
-        > letters.log_probability("é")
-    )
