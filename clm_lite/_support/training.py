@@ -11,7 +11,7 @@ from torch import nn
 from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from clm_lite._support.progress import progress
+from clm_lite._support.interruption import is_interrupted, passes
 from clm_lite._support.stopping import FEWEST_TO_SPLIT, Stopping, Watch, most_passes
 
 Item = TypeVar("Item")
@@ -74,7 +74,7 @@ def fit(
     schedule = LambdaLR(optimizer, lambda step: min(1.0, 3 * (1 - step / max(epochs * steps, 1))))
     best = deepcopy(judged).eval()
     best_score = -inf
-    for done in progress(range(1, epochs + 1), label):
+    for done in passes(range(1, epochs + 1), label):
         network.train()
         for batch in shuffled_batches(text, settings.batch_size):
             optimizer.zero_grad()
@@ -84,6 +84,8 @@ def fit(
                 schedule.step()
             if averaged:
                 average.update_parameters(network)
+            if is_interrupted():  # this part of a pass is judged as a whole one is
+                break
         with torch.no_grad():
             score = judge(judged.eval())
         is_best = score >= best_score

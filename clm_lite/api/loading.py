@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from clm_lite.api.model import Model
 from clm_lite.api.written import WrittenGrammar
-from clm_lite.formats.grammar_file import TOLERANCE, read_rules
+from clm_lite.formats.grammar_file import TOLERANCE, grammar_suffix, read_rules
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.lines import read_lines
 from clm_lite.formats.model_file import is_saved_model, read_record
@@ -106,8 +106,8 @@ def _saved(path: Path, limits: Limits, **classes: Any) -> Model:
 
 
 def _written(path: Path, limits: Limits) -> WrittenGrammar:
-    suffix = Path(path.name.lower().removesuffix(".txt")).suffix  # Notepad adds .txt unasked
-    if suffix not in (".cfg", ".pcfg"):
+    suffix = grammar_suffix(path)
+    if suffix is None:
         fault = "is not a clm-lite model, or it is cut short" if path.stat().st_size else "is empty"
         raise ValueError(f"{path} {fault}. A grammar file's name must end in .pcfg or .cfg")
     start, rules = read_rules(read_lines(path), str(path), suffix == ".pcfg", limits.rules)

@@ -21,6 +21,7 @@ from clm_lite.api.parsing import Parser, Reading
 from clm_lite.api.written import WrittenGrammar
 from clm_lite.corpus import END, UNKNOWN
 from clm_lite.formats.conventions import Conventions
+from clm_lite.formats.grammar_file import grammar_suffix
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.model_file import check_writable, write_record
 from clm_lite.formats.normal_form import NormalForm
@@ -302,10 +303,18 @@ class Model:
         return self._spelling.unknown(self.split([sentence])[0])
 
     def save(self, path: str | Path) -> None:
-        """Write the model. It may replace an earlier model, but no other kind of file."""
+        """Write the model. It may replace an earlier model, but no other kind of file.
+
+        A name that ends in ``.pcfg`` gets the rules as text, if they alone give the same scores.
+        """
+        from clm_lite.api.grammar_text import save_grammar
         from clm_lite.api.storage import pack
+        from clm_lite.recipes.recipe import Trained
 
         path = Path(path).expanduser()
+        if grammar_suffix(path):
+            save_grammar(Trained(self.core, self.form, self.plain_words), path, self.limits.rules)
+            return
         check_writable(path)
         fields, tensors = pack(self.core)
         if self.form:

@@ -1,20 +1,25 @@
 """``train``: choose a recipe for a user's text or trees, and hand it the options."""
 
+import itertools
 from dataclasses import fields, replace
 from functools import partial
 from operator import index
 from pathlib import Path
 from typing import Any, Literal
 
+from clm_lite._support.interruption import interruptible, is_interrupted
+from clm_lite.api.grammar_text import check_before_training
 from clm_lite.api.loading import load, model_of
 from clm_lite.api.model import Model
 from clm_lite.api.own_composer import ComposerKind, make_composer
 from clm_lite.api.written import WrittenGrammar
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.model import CompositionalModel
+from clm_lite.formats.grammar_file import grammar_suffix
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
+from clm_lite.formats.model_file import check_writable
 from clm_lite.formats.reading import path_or_sentences
-from clm_lite.formats.text import Sentences
+from clm_lite.formats.text import Sentences, Text
 from clm_lite.grammar import Grammar
 from clm_lite.recipes.energies import NceEnergiesRecipe, PaperEnergiesRecipe
 from clm_lite.recipes.factored import FactoredRecipe
@@ -58,6 +63,7 @@ def train(
     composer: ComposerKind | None = None,
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
+    out: str | Path | None = None,
 ) -> Model:
     """Train a model on a file, a folder, or a list of sentences or trees.
 
@@ -68,6 +74,8 @@ def train(
     which is then induced from the words by EM. ``composer`` is your own subclass of ``Composer``,
     a ``functools.partial`` that gives it settings, or the book's ``"paper"`` or ``"rich"``; any of
     them trains by either objective.
+    With ``out`` it also saves the model, and checks that it can before it starts. Ctrl-C then
+    saves the best pass so far under another name, which the ``KeyboardInterrupt`` gives.
     """
     if kind not in KINDS:
         raise ValueError(f"the kind of model is one of {', '.join(KINDS)}, not {kind!r}")
@@ -99,10 +107,37 @@ def train(
     if words_only:
         text = replace(text, trees=None)
 
-    trained = _recipe(kind, options, has_trees=bool(text.trees)).train(text)
-    model = model_of(trained.core, limits, trained.form, trained.plain_words)
+    recipe = _recipe(kind, options, has_trees=bool(text.trees))
+    if out is None:
+        return _follow(recipe, text)
+    return _follow_and_save(recipe, text, Path(out).expanduser())
+
+
+def _follow(recipe: Recipe, text: Text) -> Model:
+    """Return the model that the recipe makes of the text."""
+    trained = recipe.train(text)
+    model = model_of(trained.core, recipe.limits, trained.form, trained.plain_words)
     model.reads_prose = text.is_prose
     return model
+
+
+def _follow_and_save(recipe: Recipe, text: Text, path: Path) -> Model:
+    """The same, saved. An unfinished model never takes the name of a finished one."""
+    if grammar_suffix(path):
+        check_before_training(recipe, text, path)
+    else:
+        check_writable(path)
+    with interruptible():
+        model = _follow(recipe, text)
+        if not is_interrupted():
+            model.save(path)
+            return model
+        names = (
+            path.with_name(f"interrupted-{number}-{path.name}") for number in itertools.count(1)
+        )
+        kept = next(name for name in names if not name.exists())
+        model.save(kept)
+    raise KeyboardInterrupt(f"the best {model.kind} so far is in {kept}")
 
 
 def _counts(least: int, **counts: int | None) -> Options:

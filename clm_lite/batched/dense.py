@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -53,16 +54,16 @@ class DenseGrammar(TensorGrammar):
             numbers[symbol].append(number)
 
         start = torch.tensor([grammar.start.get(A, 0.0) for A in symbols], dtype=dtype)
-        lexicon = torch.zeros(len(vocabulary), len(tags), dtype=dtype)
+        lexicon = np.zeros((len(vocabulary), len(tags)))  # torch is slow to set single entries
         for (tag, word), weight in grammar.lexical.items():
             if word in vocabulary:
                 [row] = vocabulary.encode([word])
                 lexicon[row, numbers[tag][-1] - len(phrases)] = weight
-        rules = torch.zeros(len(phrases), len(symbols), len(symbols), dtype=dtype)
+        rules = np.zeros((len(phrases), len(symbols), len(symbols)))
         for (A, B, C), weight in grammar.binary.items():
             for left, right in product(numbers[B], numbers[C]):
                 rules[numbers[A][0], left, right] = weight
-        return cls(start, lexicon, rules).to(device=device)
+        return cls(start, torch.from_numpy(lexicon), torch.from_numpy(rules)).to(dtype, device)
 
 
 def symbol_names(grammar: Grammar) -> tuple[list[str], list[str]]:

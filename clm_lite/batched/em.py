@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from clm_lite._support.progress import progress
+from clm_lite._support.interruption import passes
 from clm_lite._support.training import seeded, shuffled_batches
 from clm_lite.batched.composers import Composer, PaperComposer, compose_splits
 from clm_lite.batched.grammar import TensorGrammar
@@ -86,7 +86,7 @@ def train_em(
         composer = PaperComposer.random(len(grammar.lexicon), settings.dim, settings.seed)
     m_step = MStep(composer.to(grammar.start), settings, watch)
     with seeded(settings.seed):
-        for _ in progress(range(settings.iterations), f"cLM-{settings.dim}"):
+        for _ in passes(range(settings.iterations), f"cLM-{settings.dim}"):
             chunks = shuffled_batches(sentences, settings.batch_size)
             composer.eval()
             fixed = [(len(chunk), list(e_step(grammar, composer, chunk))) for chunk in chunks]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from clm_lite._support.progress import progress
+from clm_lite._support.interruption import passes
 from clm_lite._support.training import seeded, shuffled_batches
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.grammar import TensorGrammar
@@ -93,7 +93,7 @@ def induce_counts(
         # The random start counts as one batch, so that no word's tags are settled too early.
         running = {name: table * settings.batch_size for name, table in grammar.tensors().items()}
         step = 0
-        for _ in progress(range(settings.passes), "grammar"):
+        for _ in passes(range(settings.passes), "grammar"):
             for chunk in shuffled_batches(sentences, settings.batch_size):
                 counts, _ = expected_counts(grammar, chunk, hints)
                 weight = (step + 2) ** -settings.forgetting

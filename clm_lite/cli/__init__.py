@@ -47,8 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, RuntimeError) and "allocate memory" not in str(error):  # torch's words
             raise
         _say("error: out of memory: try a smaller model or shorter sentences")
-    except KeyboardInterrupt:
-        _say("interrupted")
+    except KeyboardInterrupt as stop:
+        _say(f"interrupted: {stop}" if stop.args else "interrupted")
         return 130  # and for SIGINT
     return 1
 

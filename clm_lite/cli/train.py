@@ -15,7 +15,13 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("kind", choices=kinds, help="the kind of model")
     add_input(parser, trains=True)
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="MODEL", help="the file to write")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="MODEL",
+        help="the file to write; a .pcfg gets text",
+    )
     add("--order", type=count, metavar="N", help="ngram: the longest n-gram (default: 3)")
     add("--dim", type=count, metavar="N", help="the size of a network's state or a clm's vectors")
     add(
@@ -59,13 +65,11 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from clm_lite._support.progress import show_progress
-    from clm_lite.formats.model_file import check_writable
 
     text = read_input(arguments, arguments.text)
     valid = None if arguments.valid is None else read_input(arguments, [arguments.valid])
-    check_writable(arguments.out.expanduser())  # fail now rather than after the training
     with show_progress():
-        model = clm_lite.train(
+        clm_lite.train(
             arguments.kind,
             text,
             order=arguments.order,
@@ -82,6 +86,6 @@ def run(arguments: argparse.Namespace) -> None:
             words_only=arguments.words_only,
             seed=arguments.seed,
             limits=limits_of(arguments),
+            out=arguments.out,
         )
-    model.save(arguments.out)
     print(f"clm-lite: wrote {arguments.out}", file=sys.stderr)

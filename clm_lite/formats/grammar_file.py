@@ -1,19 +1,29 @@
-"""Reading ``.cfg`` and ``.pcfg`` files, and the checks that any written grammar must pass."""
+"""Reading and writing ``.cfg`` and ``.pcfg`` files, and the checks that a grammar must pass."""
 
 import re
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from difflib import get_close_matches
 from math import fsum
+from pathlib import Path
 
 from clm_lite.formats.limits import how_to_raise
 from clm_lite.formats.notation import Item, WrittenRule, count_rules, read_notation, refusal
 
 TOLERANCE = 0.01  # NLTK's, so that three rules of 0.333 pass
 EMPTY = [(), (Item("ε"),), (Item("ϵ"),), (Item("λ"),)]  # how textbooks write an empty right side
+NLTK_NAME = r"[\w/][\w/^<>-]*"  # the symbols that NLTK can read
 
 Production = tuple[str, tuple[Item, ...]]
+
+
+def grammar_suffix(path: Path) -> str | None:
+    """``.cfg`` or ``.pcfg``, if the name is that of a grammar file."""
+    suffix = Path(path.name.lower().removesuffix(".txt")).suffix  # Notepad adds .txt unasked
+    return suffix if suffix in (".cfg", ".pcfg") else None
 
 
 def read_rules(
@@ -41,6 +51,78 @@ def read_rules(
     return declared or rules[0].parent, weights if weighted else dict.fromkeys(weights, 1.0)
 
 
+def write_rules(
+    start: str | Mapping[str, float], rules: Mapping[Production, float], weighted: bool
+) -> str:
+    """A file for ``read_rules`` and for NLTK: a rule to a line, and each symbol's heaviest first.
+
+    ``start`` is a symbol, or the weights of several. A comment lists each name that had to change.
+    """
+    names = _nltk_names(_symbols(rules))
+    lines = [f"# {new} stands for {old.strip()}" for old, new in names.items() if new != old]
+    if not isinstance(start, str):
+        root = _unused_name("start", {*names, *names.values()})
+        names = {root: root} | {A: A for A in start} | names
+        rules = {(root, (Item(A),)): weight for A, weight in start.items()} | dict(rules)
+        start = root
+    lines.append(f"%start {names[start]}")
+
+    by_parent: dict[str, dict[tuple[Item, ...], float]] = {start: {}}
+    for (parent, items), weight in rules.items():
+        by_parent.setdefault(parent, {})[items] = weight
+    for parent, sides in by_parent.items():
+        if weighted and not 1 - TOLERANCE < sum(sides.values()) < 1 + TOLERANCE:
+            raise ValueError(f"the weights of {parent} sum to {sum(sides.values()):g}, not 1")
+        if not weighted and set(sides.values()) != {1.0}:
+            raise ValueError(f"the rules of {parent} have weights, and a .cfg has none")
+        lines.append("")
+        for items in sorted(sides, key=lambda items: -sides[items]):
+            right = [quoted(item.name) if item.is_word else names[item.name] for item in items]
+            if weighted:  # NLTK reads no exponent, and nothing that rounding has put above 1
+                right.append(f"[{Decimal(repr(min(sides[items], 1.0))):f}]")
+            lines.append(f"{names[parent]} -> {' '.join(right)}")
+    return "\n".join(lines) + "\n"
+
+
+def quoted(word: str) -> str:
+    """The word as a rule holds it."""
+    if "'" in word and '"' in word:
+        raise ValueError(f"the word {word} has both kinds of quote, so no rule can quote it")
+    return f'"{word}"' if "'" in word else f"'{word}'"
+
+
+def check_rule_count(words: int, phrases: int, tags: int, is_factored: bool, limit: int) -> None:
+    """Refuse to list a grammar that has every rule, if ``read_rules`` would refuse the list."""
+    symbols = phrases + tags
+    for_each_phrase = 1 + 2 * symbols if is_factored else symbols**2
+    count = symbols + phrases * for_each_phrase + tags * words
+    if count > limit:
+        raise ValueError(f"it has {count:,} rules, which is too many: {how_to_raise('rules')}")
+
+
+def _symbols(rules: Iterable[Production]) -> list[str]:
+    parents = {parent for parent, _ in rules}
+    return sorted(parents | {item.name for _, items in rules for item in items if not item.is_word})
+
+
+def _nltk_names(symbols: list[str]) -> dict[str, str]:
+    """A name that NLTK can read for each symbol: its own, or one such as PRP_DOLLAR_SIGN."""
+    names = {symbol: symbol for symbol in symbols}
+    taken = set(symbols)
+    for symbol in symbols:
+        if not re.fullmatch(NLTK_NAME, symbol):
+            spelled = re.sub(r"[^\w\s]", lambda mark: f" {unicodedata.name(mark[0], 'X')} ", symbol)
+            names[symbol] = _unused_name("_".join(spelled.split()), taken)
+            taken.add(names[symbol])
+    return names
+
+
+def _unused_name(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def summed_weights(rules: list[WrittenRule]) -> dict[Production, float]:
     """Each rule's weight. A rule written twice gives no new tree, but its weights add up."""
     repeats = defaultdict(list)
@@ -62,7 +144,7 @@ def check_rules(rules: list[WrittenRule], weighted: bool, allow_undefined: bool 
             raise refusal(rule.line, "this rule has a weight, so the name must end in .pcfg.")
     for symbol, line in undefined.items():
         # NLTK lets a plain name go without rules. One such as (PP) or NP* is another notation.
-        if not (allow_undefined and re.fullmatch(r"[\w/][\w/^<>-]*", symbol)):
+        if not (allow_undefined and re.fullmatch(NLTK_NAME, symbol)):
             hint = did_you_mean(symbol, {rule.parent for rule in rules})
             advice = hint or " If it is a word, put it in quotes."
             raise refusal(line, f"no rule rewrites {symbol}.{advice}")

@@ -5,6 +5,7 @@ rules is folded into the rule at its foot. No sentence's total weight changes on
 """
 
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import Any
 
 from clm_lite.formats.grammar_file import Production, reachable
 from clm_lite.formats.limits import how_to_raise
+from clm_lite.formats.notation import Item
 from clm_lite.grammar import Grammar
 
 HELPER = " "  # starts the name of each helper symbol, as it can start no name from a file
@@ -61,7 +63,6 @@ class NormalForm:
             else:
                 self.unary.setdefault(parent, {})[right[0]] = weight
         self._all_chains = self._closure(operator.add)
-        self._best_chains = self._closure(max)
         self.summed = self._fold(self._all_chains, operator.add)
 
     @classmethod
@@ -69,6 +70,28 @@ class NormalForm:
         """The normal form of rules of any length."""
         used = {rule: weight for rule, weight in rules.items() if weight > 0}
         return cls(start, list(short_rules(used)), max_rules)
+
+    def long_rules(self) -> dict[Production, float]:
+        """The rules as ``convert`` got them: each helper is replaced by what it stands for."""
+        helpers = {A: right for A, right, _ in self.rules if re.fullmatch(rf"{HELPER}\d+", A)}
+
+        def items(right: Any) -> tuple[Item, ...]:
+            if isinstance(right, str):
+                return (Item(right, is_word=True),)
+            parts = [items(helpers[B]) if B in helpers else (Item(B),) for B in right]
+            return sum(parts, ())
+
+        return {(A, items(right)): weight for A, right, weight in self.rules if A not in helpers}
+
+    def chains_from(self, A: str) -> dict[str, float]:
+        """The weight of getting from A to each symbol by unary rules, or to itself by none."""
+        chains = dict(self._all_chains.get(A, {}))
+        chains[A] = chains.get(A, 0.0) + 1.0
+        return chains
+
+    @cached_property
+    def _best_chains(self) -> Chains:
+        return self._closure(max)
 
     @cached_property
     def best(self) -> Grammar:

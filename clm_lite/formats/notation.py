@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 
+from clm_lite.corpus import UNKNOWN
+
 _PRIMED = r"""[^\s'"|#>→]+'+"""  # such as N'
 _PARENT = rf"""{_PRIMED}|[^\s'"|#→]+?"""
 # A name may hold ->, as X->Y does, so an arrow that follows a space is looked for first.
@@ -138,6 +140,8 @@ def _items(tokens: list[re.Match[str]], line: int) -> tuple[Item, ...]:
     for token in tokens:
         if token["symbol"]:
             items.append(Item(token[0]))
+        elif token["word"] and token[0][1:-1] == UNKNOWN:
+            items.append(Item(UNKNOWN, is_word=True))
         elif token["word"]:  # 'New York' matches two words of a text
             items += [Item(word, is_word=True) for word in token[0][1:-1].split()]
         else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from clm_lite._support.interruption import is_interrupted
 from clm_lite._support.stopping import until_no_gain
 from clm_lite._support.training import hold_out
 from clm_lite.batched.composers import Composer
@@ -61,6 +62,8 @@ class NceEnergiesRecipe(EnergiesRecipe):
         if self.valid:
             check_lengths(self.valid, self.limits)
         grammar, train = self._grammar_and_sentences(text)
+        if is_interrupted():
+            return grammar
         if self.valid:
             valid = parsable(grammar, self.valid)
         else:
@@ -93,6 +96,8 @@ class PaperEnergiesRecipe(EnergiesRecipe):
 
     def train(self, text: Text) -> Trained:
         grammar, sentences = self._grammar_and_sentences(text)
+        if is_interrupted():
+            return grammar
         settings = EmSettings(dim=self.dim, iterations=self.epochs, seed=self.seed)
         composer = self._new_composer(len(grammar.core.vocabulary))
         model = add_paper_energies(_in_float32(grammar.core), sentences, settings, composer)

@@ -19,7 +19,13 @@ from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.text import Text, check_lengths
-from clm_lite.recipes.recipe import Recipe, Trained, common_words, train_and_valid
+from clm_lite.recipes.recipe import (
+    Recipe,
+    Trained,
+    check_every_rule_fits,
+    common_words,
+    train_and_valid,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,9 @@ class GrammarSettings:
     weight_decay: float = 0.005
     batch_size: int = 64
     seed: int = 0
+
+
+SMALL_GRAMMAR = GrammarSettings(phrases=64, tags=128, members=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +71,12 @@ class FactoredRecipe(Recipe):
             batch_size=GrammarSettings.batch_size,
             patient_updates=128,
         )
-        settings = GrammarSettings(phrases=64, tags=128, members=1, epochs=epochs, seed=self.seed)
+        settings = replace(SMALL_GRAMMAR, epochs=epochs, seed=self.seed)
         return Trained(induce_grammar(train, valid, settings, vocabulary))
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        words = Vocabulary.from_sentences(text, self.min_count).words
+        check_every_rule_fits(words, SMALL_GRAMMAR.phrases, SMALL_GRAMMAR.tags, True, self.limits)
 
 
 class SymbolVectors(nn.Module):

@@ -10,9 +10,10 @@ from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.induce import InductionSettings, expected_counts, induce_counts, normalize
 from clm_lite.batched.score import log_scores
 from clm_lite.batched.spans import Ids
+from clm_lite.corpus import Vocabulary
 from clm_lite.formats.text import Text, check_lengths
 from clm_lite.recipes.factored import normalized
-from clm_lite.recipes.recipe import Recipe, Trained, common_words
+from clm_lite.recipes.recipe import Recipe, Trained, check_every_rule_fits, common_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,11 @@ class OwnGrammarRecipe(Recipe):
             settings = InductionSettings(passes=epochs, seed=self.seed)
             counts = induce_counts(ids, len(vocabulary), settings, kind=self.grammar)
         return Trained(normalized(vocabulary, normalize(counts, InductionSettings.smoothing)))
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        words = Vocabulary.from_sentences(text, self.min_count).words
+        sizes = InductionSettings()
+        check_every_rule_fits(words, sizes.phrases, sizes.tags, False, self.limits)
 
     def _best_pass(
         self, train: Sequence[Ids], valid: Sequence[Ids], words: int, stopping: Stopping

@@ -12,7 +12,7 @@ from clm_lite.batched.induce import InductionSettings, induce_counts, normalize
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Sentence, Vocabulary, word_counts
 from clm_lite.formats.text import Text, check_lengths
-from clm_lite.recipes.recipe import Recipe, Trained, common_words
+from clm_lite.recipes.recipe import NO_PROBABILITIES, Recipe, Trained, common_words
 
 TAG_THRESHOLD = 0.05  # a word may take the tags that it has more often than this
 
@@ -30,6 +30,9 @@ class PaperGrammarRecipe(Recipe):
         vocabulary = common_words(text, self.min_count) if self.min_count else None
         settings = InductionSettings(passes=self.epochs, seed=self.seed)
         return Trained(induce_dictionary_grammar(text.sentences, settings, vocabulary))
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        raise ValueError(NO_PROBABILITIES)
 
 
 def hide_some_singletons(sentences: Sequence[Sentence], seed: int) -> Vocabulary:

@@ -6,10 +6,16 @@ from typing import Any, ClassVar
 
 from clm_lite._support.training import hold_out
 from clm_lite.corpus import UNKNOWN, Vocabulary, word_counts
+from clm_lite.formats.grammar_file import check_rule_count, quoted
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Text, Words
+
+# Why a grammar file cannot hold a model.
+NO_RULES = "only a pcfg consists of rules alone"
+NO_PROBABILITIES = "its weights are not probabilities"
+WORD_CLASSES = "it reads words by their shapes and endings, which rules cannot do"
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,10 @@ class Recipe:
         """Return a model of the text."""
         raise NotImplementedError
 
+    def check_writable_as_rules(self, text: Text) -> None:
+        """Raise a ValueError with the reason, unless a ``.pcfg`` file can hold the model."""
+        raise ValueError(NO_RULES)
+
 
 def common_words(text: Text, min_count: int) -> Vocabulary:
     """Return the words that occur ``min_count`` times, with a warning if too many do not."""
@@ -54,6 +64,15 @@ def common_words(text: Text, min_count: int) -> Vocabulary:
             stacklevel=4,
         )
     return vocabulary
+
+
+def check_every_rule_fits(
+    words: list[str], phrases: int, tags: int, is_factored: bool, limits: Limits
+) -> None:
+    """Refuse an induced grammar of these sizes, if a ``.pcfg`` file cannot hold it."""
+    check_rule_count(len(words), phrases, tags, is_factored, limits.rules)
+    for word in words:
+        quoted(word)
 
 
 def train_and_valid(

@@ -1,15 +1,17 @@
 """Training from a grammar that the user gives."""
 
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from clm_lite._support.progress import progress
+from clm_lite._support.interruption import passes
 from clm_lite._support.stopping import (
     MIN_GAIN,
     Epochs,
@@ -19,16 +21,19 @@ from clm_lite._support.stopping import (
     most_passes,
 )
 from clm_lite.batched.dense import DenseGrammar, symbol_names
-from clm_lite.batched.induce import expected_counts, normalize
+from clm_lite.batched.induce import expected_counts
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Vocabulary
+from clm_lite.formats.grammar_file import quoted
 from clm_lite.formats.limits import Limits, how_to_raise
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.plain_words import PlainSpelling, without_marks
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Text, Words, check_lengths
+from clm_lite.grammar import Grammar
 from clm_lite.metrics import count_tokens
-from clm_lite.recipes.recipe import Recipe, Trained
+from clm_lite.recipes.recipe import NO_PROBABILITIES, Recipe, Trained
+from clm_lite.recipes.tied import ShortRule, own_counts, own_weights, shares
 
 SMOOTHING = 0.01  # added to each written rule's count, so that none is lost for being unused
 
@@ -45,15 +50,22 @@ class NewWeightsRecipe(Recipe):
 
     def train(self, text: Text) -> Trained:
         check_lengths(text, self.limits)
-        if self.grammar.form is None:
+        form = self.grammar.form
+        if form is None:
             raise ValueError("only a written grammar or a treebank's can be given new weights")
-        start = _trainable(self.grammar, text, self.limits)
-        sentences = parsable(start, text)
+        sentences = parsable(_trainable(self.grammar, text, self.limits), text)
         # The rules are given, so nothing is held out: EM runs until it converges on the text.
         min_gain = MIN_GAIN * count_tokens(sentences)
         converged = Stopping("pcfg", limit_for(sentences, 30), patience=3, min_gain=min_gain)
-        model = fit_weights(start.core, sentences, self.epochs or converged)
-        return replace(start, core=with_dictionary(model) if self.paper else model)
+        form = fit_weights(form, sentences, self.epochs or converged)
+        model = as_tensors(form, self.limits)
+        return Trained(with_dictionary(model) if self.paper else model, form)
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        if self.paper:
+            raise ValueError(NO_PROBABILITIES)
+        for word in self.grammar.core.words:
+            quoted(word)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,21 +148,78 @@ def as_tensors(form: NormalForm, limits: Limits) -> CompositionalModel:
     return CompositionalModel(vocabulary, DenseGrammar.from_grammar(form.summed, vocabulary))
 
 
-def fit_weights(
-    model: CompositionalModel, sentences: Sequence[Words], passes: Epochs
-) -> CompositionalModel:
-    """Return the model after inside-outside EM from its own weights. No rule comes or goes."""
-    grammar = model.grammar
-    exists = {name: weights > 0 for name, weights in grammar.tensors().items()}
-    ids = [model.vocabulary.encode(words) for words in sentences]
-    watch = Watch(passes) if isinstance(passes, Stopping) else None
-    for _ in progress(range(most_passes(passes)), "grammar"):
-        counts, log_likelihood = expected_counts(grammar, ids)
-        smoothed = {name: n + SMOOTHING * exists[name] for name, n in counts.tensors().items()}
-        grammar = normalize(replace(counts, **smoothed))
+def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) -> NormalForm:
+    """Return the grammar after inside-outside EM on its own rules. No rule comes or goes."""
+    vocabulary = Vocabulary.from_sentences(sentences)
+    ids = [vocabulary.encode(words) for words in sentences]
+    # Each pass is compared with the one before, so the first needs probabilities too.
+    start = _root_shares(form.summed.start)
+    weights = shares(own_weights(form))
+    # Other words' rules get no count, so they need not be folded anew for every pass.
+    needed = [(A, right) for A, right in weights if isinstance(right, tuple) or right in vocabulary]
+
+    def normal_form(rules: Iterable[ShortRule]) -> NormalForm:
+        root = form.start if isinstance(form.start, str) else start
+        return NormalForm(root, [(*rule, weights[rule]) for rule in rules], sys.maxsize)
+
+    layout = _Layout(normal_form(needed).summed, vocabulary)
+    watch = Watch(epochs) if isinstance(epochs, Stopping) else None
+    for _ in passes(range(most_passes(epochs)), "grammar"):
+        current = normal_form(needed)
+        in_tensors, log_likelihood = expected_counts(layout.tensors(current.summed), ids)
+        folded = layout.by_rule(in_tensors)
+        counts = own_counts(current, folded)
+        # The text says nothing about a symbol that it never uses, so that keeps its weights.
+        used = {parent for (parent, _), count in counts.items() if count}
+        smoothed = {rule: counts.get(rule, 0.0) + SMOOTHING for rule in weights if rule[0] in used}
+        weights.update(shares(smoothed))
+        start = _root_shares({A: count + SMOOTHING for A, count in folded.start.items()})
         if watch and watch.has_stalled(log_likelihood):
             break
-    return CompositionalModel(model.vocabulary, grammar)
+    return normal_form(weights)
+
+
+def _root_shares(counts: dict[str, float]) -> dict[str, float]:
+    total = sum(counts.values())
+    return {A: count / total for A, count in counts.items()}
+
+
+class _Layout:
+    """Where each rule of a grammar lies in dense tensors, whatever its weight."""
+
+    def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
+        self.rules = [list(table) for table in _tables(grammar)]
+        # With its number for a weight, each rule shows where it goes. 0 marks a place with none.
+        numbered: Any = [{rule: n for n, rule in enumerate(rules, 1)} for rules in self.rules]
+        dense = DenseGrammar.from_grammar(Grammar(*numbered), vocabulary)
+        self.places = [table.flatten().nonzero()[:, 0] for table in _dense_tables(dense)]
+        self.numbers = [table[table > 0].long() - 1 for table in _dense_tables(dense)]
+        self.dense = dense
+
+    def tensors(self, grammar: Grammar) -> DenseGrammar:
+        """Return the tensors, filled anew with the weights of a grammar that has these rules."""
+        for n, (table, tensor) in enumerate(
+            zip(_tables(grammar), _dense_tables(self.dense), strict=True)
+        ):
+            weights = tensor.new_tensor([table[rule] for rule in self.rules[n]])
+            tensor.put_(self.places[n], weights[self.numbers[n]])
+        return self.dense
+
+    def by_rule(self, counts: DenseGrammar) -> Grammar:
+        """Return each rule's count. One whose child is both phrase and tag has several places."""
+        tables = []
+        for n, tensor in enumerate(_dense_tables(counts)):
+            sums = self.numbers[n].bincount(tensor.take(self.places[n]), len(self.rules[n]))
+            tables.append(dict(zip(self.rules[n], sums.tolist(), strict=True)))
+        return Grammar(*tables)
+
+
+def _tables(grammar: Grammar) -> list[dict[Any, float]]:
+    return [grammar.start, grammar.binary, grammar.lexical]
+
+
+def _dense_tables(grammar: DenseGrammar) -> list[Tensor]:
+    return [grammar.start, grammar.rules, grammar.lexicon]
 
 
 def with_dictionary(model: CompositionalModel) -> CompositionalModel:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from clm_lite._support.interruption import is_interrupted
 from clm_lite._support.stopping import Epochs, until_no_gain
 from clm_lite._support.training import fit, hold_out, seeded
 from clm_lite.batched.factored import FactoredGrammar
@@ -18,7 +19,7 @@ from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.plain_words import PlainSpelling, pauses, plain_vocabulary, without_marks
 from clm_lite.formats.text import Text, check_lengths
-from clm_lite.recipes.recipe import Recipe, Trained
+from clm_lite.recipes.recipe import WORD_CLASSES, Recipe, Trained
 
 HOLD_OUT = 40  # one sentence in this many picks the best pass, if no other text is given
 STARTS = 2
@@ -80,6 +81,9 @@ class SyntaxRecipe(Recipe):
         )
         settings = SyntaxSettings(min_count=self.min_count, epochs=epochs, seed=self.seed)
         return Trained(best_start(train, valid, settings), plain_words=True)
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        raise ValueError(WORD_CLASSES)
 
 
 class Residual(nn.Sequential):
@@ -178,7 +182,7 @@ def best_start(
     induce: Callable[..., CompositionalModel] = induce_syntax,
 ) -> CompositionalModel:
     """Run ``induce`` from each start. Return the grammar under which ``valid`` is likeliest."""
-    models = [induce(train, valid, start) for start in starts(settings)]
+    models = [induce(train, valid, start) for start in starts(settings) if not is_interrupted()]
     if not valid:
         _, valid = hold_out(train, HOLD_OUT)
     ids, _ = prepare(valid, models[0].vocabulary, settings)

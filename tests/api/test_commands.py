@@ -75,7 +75,8 @@ def test_a_clm_on_a_written_grammar_keeps_its_symbols(pcfg, tmp_path, paper):
 def test_written_grammars_can_be_saved(pcfg, write, tmp_path):
     for path in (pcfg, write("g.cfg", "S -> S S | 'kids' | 'fish'")):
         model = clm_lite.load(path)
-        model.save(tmp_path / "saved.pcfg")  # a model is known by its content, not by its name
+        model.save(tmp_path / "saved")
+        (tmp_path / "saved").replace(tmp_path / "saved.pcfg")  # a model is known by its content
         loaded = clm_lite.load(tmp_path / "saved.pcfg")
         assert loaded.kind == model.kind
         assert loaded.score(["kids fish"]) == model.score(["kids fish"])
