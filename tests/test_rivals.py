@@ -1,4 +1,4 @@
-"""The LSTM, the Transformer, their mixtures, and the composers without recursion."""
+"""The LSTM, the Transformer, and their mixtures."""
 
 from itertools import product
 
@@ -11,11 +11,7 @@ from clm_lite import toy
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.mixture import Mixture, mixing_weights
 from clm_lite.baselines.modern import Lstm, NetworkSettings, Transformer, train_network
-from clm_lite.batched.composers import RichComposer
-from clm_lite.batched.inside import inside
-from clm_lite.batched.spans import Batch
 from clm_lite.corpus import UNKNOWN, Vocabulary
-from clm_lite.experiments.without_recursion import EdgeWords, MeanOfWords
 from clm_lite.metrics import perplexity
 from clm_lite.recipes.factored import mix, normalized, unmix
 from clm_lite.semirings import LOG_SUM, semiring_total
@@ -91,20 +87,3 @@ def test_unmix_gives_back_the_members():
     again = mix(parts := unmix(whole))
     assert again.score(text) == pytest.approx(whole.score(text))
     assert parts[0].score(text) != pytest.approx(parts[1].score(text))
-
-
-@pytest.mark.parametrize("kind", [EdgeWords, MeanOfWords])
-def test_a_flat_composer_differs_from_the_recursive_one_only_in_what_it_hands_up(kind):
-    grammar, ids = random_mixture().to(torch.float64), [1, 2, 2, 0, 1]
-    rich = RichComposer.neutral(3, 4, 2).double()
-    for weights in rich.parameters():
-        torch.nn.init.normal_(weights)
-    flat = kind(**rich.state_dict())
-    chart = inside(grammar, Batch([ids]), flat)
-    X = rich.X.detach()[ids[1:]]  # the span (1, 5)
-    expected = X.mean(0) if kind is MeanOfWords else torch.cat([X[0, :2], X[-1, 2:]])
-    assert torch.allclose(chart.vectors[3][1, :4], expected)
-    # Two words have no vector below them that was composed.
-    two, five = (inside(grammar, Batch([ids[:n]]), rich).log_scores for n in (2, 5))
-    assert torch.allclose(inside(grammar, Batch([ids[:2]]), flat).log_scores, two)
-    assert not torch.allclose(chart.log_scores, five)

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Thread
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[2]
@@ -24,7 +25,17 @@ def site(tmp_path_factory):
     if built := os.environ.get("CLM_SITE"):
         assert Path(built, "search.html").exists(), f"CLM_SITE is {built}, which is no built site"
         return Path(built).resolve()
-    folder, hidden = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("hidden")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "site"
+    with FileLock(folder.with_suffix(".lock")):  # the workers of one run share one build
+        if not (folder / "finished").exists():
+            build(folder, hidden=tmp_path_factory.mktemp("hidden"))
+            (folder / "finished").touch()
+    return (folder / "_build/html").resolve()
+
+
+def build(folder, hidden):
+    shutil.rmtree(folder, ignore_errors=True)  # or a failed build's warnings would not come again
     (hidden / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
     kept = {name: value for name, value in os.environ.items() if name != "GITHUB_REPOSITORY"}
     program = Path(sys.executable).with_name("jupyter-book")
@@ -35,7 +46,6 @@ def site(tmp_path_factory):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    return (folder / "_build/html").resolve()
 
 
 @pytest.fixture(scope="module")
