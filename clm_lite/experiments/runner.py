@@ -1,7 +1,6 @@
 """Running an experiment, and writing its files with all that is needed to repeat it."""
 
 import json
-import os
 import platform
 from collections.abc import Callable
 from hashlib import sha256
@@ -11,7 +10,7 @@ from typing import Any
 
 import torch
 
-from clm_lite._support.files import write_atomically
+from clm_lite._support.files import check_output, write_atomically
 from clm_lite._support.progress import show_progress
 from clm_lite.experiments import fair_report, own_corpus, paper, stanford, syntax, treebank_report
 from clm_lite.experiments.download import SHA256
@@ -66,24 +65,23 @@ def reproduce(experiment: str, out: Path, quick: bool, **options: Any) -> str:
 
 def check_out(out: Path, command: str, names: list[str]) -> None:
     """Refuse to replace any file in ``out`` but those of an earlier run of this command."""
-    nearest = next(folder for folder in [out, *out.parents] if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"{nearest} is not a folder that you can write in: choose another --out")
-
+    commands = [command, f"{command} --quick"]
     record = out / "results.json"
-    hashes = {}
-    if record.exists():
-        try:
-            earlier = json.loads(record.read_bytes())
-            its_command = earlier["command"].removesuffix(" --quick")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            its_command = None
-        if its_command != command:
-            raise ValueError(f"{record} is not from {command}: choose another --out")
+    check_output(record, f"from {command}", lambda path: _record(path).get("command") in commands)
+    earlier = _record(record)
+
+    def is_its_file(path: Path) -> bool:
         if "files_sha256" not in earlier:  # only a run on a reader's corpus records them
-            return
-        hashes = earlier["files_sha256"]
+            return bool(earlier)
+        return sha256(path.read_bytes()).hexdigest() == earlier["files_sha256"].get(path.name)
+
     for name in names:
-        path = out / name
-        if path.exists() and sha256(path.read_bytes()).hexdigest() != hashes.get(name):
-            raise ValueError(f"{path} exists and is not as a run left it: choose another --out")
+        check_output(out / name, "as a run left it", is_its_file)
+
+
+def _record(path: Path) -> dict[str, Any]:
+    """The file's JSON object, or {} if it has none."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}

@@ -17,6 +17,7 @@ from clm_lite.corpus import Vocabulary
 from clm_lite.experiments import jobs, own_corpus, paper
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.own_corpus import read_corpus
+from clm_lite.metrics import perplexity
 from clm_lite.recipes.paper import induce_pcfg
 
 
@@ -72,7 +73,7 @@ def test_a_doubtful_folder_is_refused_in_one_line(tmp_path, capsys, files, messa
     out = tmp_path / "out"
     assert main(["reproduce", "paper", "--data", str(tmp_path / "data"), "--out", str(out)]) == 1
     [line] = capsys.readouterr().err.splitlines()
-    assert message in line and not out.exists()
+    assert message in line and not any(out.iterdir())
 
 
 def test_the_tables_have_one_vocabulary_and_replace_only_their_own(tmp_path, monkeypatch, capsys):
@@ -98,13 +99,13 @@ def test_the_tables_have_one_vocabulary_and_replace_only_their_own(tmp_path, mon
     assert list(second["40/10"]) == pytest.approx(list(first["40"] / first["10"]), rel=1e-4)
     assert json.loads((out / "results.json").read_text())["data"]["test"]["unknown words"] == 2
     trigram = clm_lite.train("ngram", train, order=3, min_count=2)
-    expected = clm_lite.evaluate(trigram, test, draws=0).perplexity
+    expected = perplexity(trigram.score(test, unknown="class"), test)  # a plain unknown word
     assert first.loc["3-gram KN", "ppl"] == pytest.approx(expected, abs=0.001)
     assert (out / "figure5.png").read_bytes().startswith(b"\x89PNG")
 
     assert main(command) == 0
     assert main(["reproduce", "paper", "--out", str(out)]) == 1
-    assert "results.json is not from" in capsys.readouterr().err
+    assert "is not from clm-lite reproduce paper --out" in capsys.readouterr().err
     (out / "table2.csv").write_text("my notes")
     assert main(command) == 1
     assert "table2.csv exists" in capsys.readouterr().err

@@ -66,4 +66,4 @@ def test_a_readers_file_is_refused_before_any_training(runs, tmp_path, capsys, n
 def test_a_file_in_place_of_the_folder_is_refused_before_any_training(runs, tmp_path, capsys):
     (tmp_path / "notes").write_text("mine")
     assert reproduce("fair", tmp_path / "notes" / "results") == 1
-    assert "not a folder" in capsys.readouterr().err and not runs
+    assert "is a file" in capsys.readouterr().err and not runs
