@@ -16,7 +16,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import clm_lite
-from clm_lite.api.english import EnglishModel
+from clm_lite.api.english import EnglishModel, EnglishSpelling
 from clm_lite.baselines.rnn import RnnSettings
 from clm_lite.batched.em import EmSettings
 from clm_lite.cli import main
@@ -114,17 +114,25 @@ def test_the_lexicon_by_hand():
 @pytest.mark.filterwarnings("ignore:.*unknown")
 def test_trees_have_plain_labels_unary_rules_and_the_users_words():
     model = EnglishModel(TOY, clm_lite.Limits())
-    expected = tree("(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS voles))))")
+    expected = tree("(S (NP (NNS owls)) (VP (VBP hunt) (NP (NNS voles))))")
     weight = 0.9 * (0.5 * 0.8) * 0.6 * (0.5 * 60.75 / 61 / 250)
-    assert model.parse(["Owls hunt voles", "owls"]) == [expected, tree("(NP (NNS owls))")]
-    assert model.sample_trees("Owls hunt voles") == [expected]
-    assert model.best_trees("Owls hunt voles", 3) == [(expected, pytest.approx(np.log(weight)))]
-    assert model.score(["Owls hunt voles"]) == pytest.approx([np.log(weight)])
-    posteriors = model.span_posteriors("Owls hunt voles")
+    assert model.parse(["owls hunt voles", "owls"]) == [expected, tree("(NP (NNS owls))")]
+    assert model.sample_trees("owls hunt voles") == [expected]
+    assert model.best_trees("owls hunt voles", 3) == [(expected, pytest.approx(np.log(weight)))]
+    assert model.score(["owls hunt voles"]) == pytest.approx([np.log(weight)])
+    posteriors = model.span_posteriors("owls hunt voles")
     assert (posteriors[0, 2], posteriors[1, 3]) == pytest.approx((0, 1))
-    assert model.unknown_words("Owls hunt voles") == ["voles"]
+    assert model.unknown_words("owls hunt voles") == ["voles"]
     with pytest.warns(match="has no tree"):
         assert model.parse(["hunt hunt", "hunt"]) == [None, None]
+
+
+def test_case_counts_unless_all_is_in_capitals():
+    spelling = EnglishSpelling({"Baker", "the", "3\\/4", "-LRB-", "n't"})
+    assert spelling.match(("the", "baker")) == ("the", "UNK-LCr")
+    assert spelling.unknown(("the", "baker", '"')) == ["baker"]
+    assert spelling.match(("THE", "BAKER")) == ("the", "Baker")
+    assert spelling.match(('"', "(", "3/4", "n’t", "”")) == ("``", "-LRB-", "3\\/4", "n't", "''")
 
 
 def test_what_the_stanford_grammar_cannot_do_is_a_clear_error(tmp_path):
@@ -184,9 +192,9 @@ def toy_file(own_cache, tmp_path, monkeypatch):
 
 def test_the_command_parses_by_name_from_the_converted_copy(toy_file, monkeypatch, capsys):
     monkeypatch.setattr(stanford_download, "SHA256", sha256(b"toy").hexdigest())
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Owls hunt\n")))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"owls hunt\n")))
     assert main(["parse", "stanford", "-"]) == 0
-    assert capsys.readouterr().out == "(S (NP (NNS Owls)) (VP (VBP hunt)))\n"
+    assert capsys.readouterr().out == "(S (NP (NNS owls)) (VP (VBP hunt)))\n"
 
 
 @pytest.mark.slow
@@ -231,6 +239,10 @@ def test_the_real_grammar_parses_newspaper_text(reference_data, real_file):
     assert dict(model.best_trees(next(iter(parses)).words, 2)) == pytest.approx(parses)
     [quoted] = model.parse(['"Oil (crude) fell," she said.'])
     assert '(`` ")' in str(quoted) and "(-LRB- -LRB-)" in str(quoted) and "(" in quoted.words
+    [lower] = model.parse(["a baker fed the wolf ."])
+    assert "(NN baker)" in str(lower) and "(NN wolf)" in str(lower)
+    [whole] = model.parse(["AT&T paid 'em US$5 in the '80s."])
+    assert all(leaf in str(whole) for leaf in ["(NNP AT&T)", "(PRP 'em)", "($ US$)", " '80s)"])
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,7 @@ def path(tmp_path):
 def test_a_model_scores_the_same_after_saving_and_loading(kind, path):
     write_record(path, *pack(MODELS[kind]))
     expected = MODELS[kind].score(SENTENCES)
-    assert read_record(path)[0]["format"] == 1  # so that the first release can read it too
+    assert read_record(path)[0]["format"] == NEWEST_FORMAT
     with warnings.catch_warnings(action="ignore"):
         assert list(clm_lite.load(path).score(SENTENCES, unknown="class")) == list(expected)
 

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import cycle, islice
 from math import exp
 from pathlib import Path
 from random import Random
@@ -24,6 +24,7 @@ from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.normal_form import HELPER
 from clm_lite.formats.parse_tree import ParseTree
+from clm_lite.formats.prose import straighten
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.stanford_file import StanfordTables
 from clm_lite.formats.stanford_lexicon import word_class
@@ -32,6 +33,10 @@ from clm_lite.trees import Leaf, Span, Tree
 
 DERIVATIONS = 20  # searched for each tree that is wanted, since many differ only in annotations
 PLAIN_LABEL = re.compile(r"-[LR]RB-|[^-^]+")  # the start of NP-TMP^VP-B, or of -LRB-^PRN
+TREEBANK_ESCAPES = str.maketrans(
+    {"(": "-LRB-", ")": "-RRB-", "[": "-LRB-", "]": "-RRB-", "{": "-LCB-", "}": "-RCB-"}
+    | {"/": r"\/", "*": r"\*"}
+)
 
 
 def with_phrases_finished(tables: StanfordTables) -> StanfordTables:
@@ -132,19 +137,29 @@ class EnglishSpelling(Spelling):
     """An unknown word is read as its class, and a double quote as an opening or a closing one."""
 
     def match(self, sentence: Words) -> Words:
-        entries = list(super().match(sentence))
-        is_quoted = False
-        for position, word in enumerate(sentence):
-            if word == '"':
-                entries[position] = "''" if is_quoted else "``"
-                is_quoted = not is_quoted
-            elif entries[position] == UNKNOWN:
-                entries[position] = word_class(word, is_first=position == 0)
-        return tuple(entries)
+        entries = self._entries(sentence)
+        return tuple(
+            entry or word_class(word, is_first=position == 0)
+            for position, (word, entry) in enumerate(zip(sentence, entries, strict=True))
+        )
 
     def unknown(self, sentence: Words) -> list[str]:
-        found = zip(sentence, super().match(sentence), strict=True)
-        return [word for word, entry in found if entry == UNKNOWN]
+        found = zip(sentence, self._entries(sentence), strict=True)
+        return [word for word, entry in found if entry is None]
+
+    def _entries(self, sentence: Words) -> Iterator[str | None]:
+        """Each word as the lexicon has it, or None. Case counts: a baker is not Mr. Baker."""
+        is_in_capitals = " ".join(sentence).isupper()  # then case says nothing
+        quotes = cycle(["``", "''"])
+        for word in sentence:
+            word = straighten(word)
+            forms = [word, word.translate(TREEBANK_ESCAPES)]
+            if is_in_capitals:
+                forms += [word.lower(), word.capitalize()]
+            if word == '"':
+                yield next(quotes)
+            else:
+                yield next((form for form in forms if form in self.known), None)
 
 
 class EnglishReading(Reading):

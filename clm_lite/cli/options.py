@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
-from clm_lite.formats.reading import read_files
+from clm_lite.formats.reading import FORMATS, read_files
 from clm_lite.formats.text import Text
 
 LIMITS = {
@@ -38,8 +38,10 @@ def add_reading(parser: argparse.ArgumentParser, trains: bool = False) -> None:
     group = parser.add_argument_group("input and limits")
     group.add_argument(
         "--format",
-        choices=["text", "trees", "prose"],
-        help="what TEXT holds (default: text, unless it is clearly trees); prose is running text",
+        choices=FORMATS,
+        help="text: a sentence to a line, its words between spaces; lines: a sentence to a line, "
+        "to be cut into words; prose: running text (default: trees if TEXT holds them, else prose "
+        "for a model of prose, else text)",
     )
     group.add_argument("--skip-bad-trees", action="store_true", help="count them, and go on")
     group.add_argument(
@@ -66,6 +68,11 @@ def read_input(
     arguments: argparse.Namespace, paths: list[str | Path], for_prose: bool = False
 ) -> Text:
     """Read these paths as the options say. ``for_prose`` makes prose the default format."""
-    limits = limits_of(arguments)
-    text = read_files(paths, arguments.format, limits, arguments.skip_bad_trees, for_prose)
+    text = read_whole(arguments, paths, for_prose)
     return text.up_to(arguments.up_to) if arguments.up_to else text
+
+
+def read_whole(arguments: argparse.Namespace, paths: list[str | Path], for_prose: bool) -> Text:
+    """``read_input``, with the sentences that ``--up-to`` would leave out."""
+    limits = limits_of(arguments)
+    return read_files(paths, arguments.format, limits, arguments.skip_bad_trees, for_prose)

@@ -2,23 +2,21 @@
 
 import argparse
 import math
-from collections import Counter
-from dataclasses import replace
+import warnings
+from functools import partial
 from pathlib import Path
 
 import clm_lite
-from clm_lite.cli.options import add_input, add_limits, count, limits_of, read_input
+from clm_lite.cli.options import add_input, add_limits, count, limits_of, read_whole
 from clm_lite.cli.score import score
-from clm_lite.cli.streaming import in_parts, print_rows, progress_in_terminal
+from clm_lite.cli.streaming import Rows, print_rows, progress_in_terminal
 from clm_lite.cli.tree_output import TreeOutput, add_tree_options, wants_trees
 from clm_lite.formats.parse_tree import ParseTree
-from clm_lite.formats.text import Text
 
 MODEL = "a saved model, an NLTK .pcfg or .cfg file, or a name such as book:syntax or stanford"
-KEEP = "print one row for each line of TEXT, blank ones too"
 UNKNOWN = "spelled (default): pay for all that is written; class: only for what the model reads"
 DECODER = "best: the heaviest tree (default); mbr: the most expected right brackets"
-BEST = "print the K best: sentence number, log weight, tree"
+BEST = "print the K best: line number, log weight, tree"
 CSV = "with --each-word: a table of surprisal in bits, which marks unknown words"
 NO_TREE = [(None, -math.inf)]  # what --best prints for a sentence without one
 
@@ -30,13 +28,12 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         return parser
 
     parser = add_command("score", "print each sentence's natural-log score, a tab, and its words")
-    parser.set_defaults(run=run_on_text, command=score, best=None, latex=False)
+    parser.set_defaults(run=run_on_text, command=score)
     add_input(parser)
     parser.add_argument("--unknown", choices=["spelled", "class"], default="spelled", help=UNKNOWN)
     option = parser.add_mutually_exclusive_group().add_argument
-    option("--each-word", action="store_true", help="print sentence number, log probability, word")
+    option("--each-word", action="store_true", help="print line number, log probability, word")
     option("--each-tree", action="store_true", help="score TEXT's trees, not just their words")
-    option("--keep-blank-lines", action="store_true", help=KEEP)
     parser.add_argument("--csv", action="store_true", help=CSV)
 
     parser = add_command("parse", "print each sentence's best tree")
@@ -45,7 +42,6 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     option = parser.add_mutually_exclusive_group().add_argument
     option("--decoder", choices=["best", "mbr"], default="best", help=DECODER)
     option("--best", type=count, metavar="K", help=BEST)
-    parser.add_argument("--keep-blank-lines", action="store_true", help=KEEP)
     add_tree_options(parser)
 
     parser = add_command("generate", "print sentences drawn from a model")
@@ -67,31 +63,30 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
 def run_on_text(arguments: argparse.Namespace) -> None:
     """Load MODEL, read TEXT as that model wants it, and give both to the command."""
     model = clm_lite.load(arguments.model, limits=limits_of(arguments))
-    if arguments.keep_blank_lines:
-        text = read_input(arguments, arguments.text)
-        if text.trees or text.is_prose or arguments.up_to or arguments.best or arguments.latex:
-            raise ValueError(
-                "--keep-blank-lines needs one sentence to a line, and no --up-to, --best or --latex"
-            )
-    else:
-        text = replace(read_input(arguments, arguments.text, model.reads_prose), blanks=[])
-    arguments.command(model, model.split(text), arguments)
+    text = read_whole(arguments, arguments.text, model.reads_prose)
+    if text.is_prose and not text.is_by_line and not arguments.format:
+        warnings.warn(
+            "the text is read as running prose, so the rows are its sentences and not its lines. "
+            "Say --format prose, or --format lines if each line is a sentence",
+            stacklevel=1,
+        )
+    arguments.command(model, Rows(model.split(text), arguments.up_to), arguments)
 
 
-def parse(model: "clm_lite.Model", text: Text, arguments: argparse.Namespace) -> None:
+def parse(model: "clm_lite.Model", rows: Rows, arguments: argparse.Namespace) -> None:
     with TreeOutput(arguments) as output:
-        model.check(text, to_parse=True)
-        blanks_before = Counter(text.blanks)
-        for index, sentence in in_parts(text):
-            [words] = sentence
-            print_rows("\n" * blanks_before[index])
-            if arguments.best:
+        model.check(rows.text, to_parse=True)
+        if arguments.best:
+            for number, sentence in rows.sentences():
+                [words] = sentence
                 for tree, weight in model.best_trees(sentence, arguments.best) or NO_TREE:
-                    output.add(index + 1, words, tree, weight)
-            else:
-                [tree] = model.parse(sentence, arguments.decoder)
-                output.add(index + 1, words, tree, None)
-        print_rows("\n" * blanks_before[len(text)])
+                    output.add(number, words, tree, weight)
+        else:
+            for row, tree in rows.with_results(partial(model.parse, decoder=arguments.decoder)):
+                if row.words:
+                    output.add(row.number, row.words, tree, None)
+                elif not arguments.latex:
+                    print_rows("\n")
 
 
 def list_words(arguments: argparse.Namespace) -> None:

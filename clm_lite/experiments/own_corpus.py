@@ -40,7 +40,7 @@ from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.fair import with_one_vocabulary
 from clm_lite.experiments.paper import COLUMNS, FIGURE_LEVELS, ROWS, PaperSettings, as_png, table2
 from clm_lite.experiments.results import Report, frame
-from clm_lite.formats.paths import NO_CORPUS, files_in, suffix_of
+from clm_lite.formats.reading import files_in, texts_among
 from clm_lite.formats.text import Text
 from clm_lite.recipes.paper import hide_some_singletons
 
@@ -88,7 +88,9 @@ def read_corpus(data: Path, read: Callable[[Path], Text]) -> tuple[Corpus, dict[
 
 def find_parts(folder: Path) -> dict[str, Path]:
     """Return the file or subfolder for each part that a name shows, as ``ptb.train.txt`` does."""
-    files = [file for file in files_in(folder) if suffix_of(file) not in NO_CORPUS]
+    files = files_in(folder)
+    part_names = set().union(*NAMES.values())
+    files = texts_among(files) + [file for file in files if file.suffix[1:].lower() in part_names]
     entries = sorted({folder / file.relative_to(folder).parts[0] for file in files})
     found: dict[str, Path] = {}
     for entry in entries:

@@ -4,14 +4,13 @@ The playground imports ``clean`` in a browser, so libraries are imported where t
 """
 
 import io
-import json
 import re
 import sys
 import unicodedata
 import warnings
 from pathlib import Path
 
-_LINE_END = re.compile("\r*\n|\r|\x85|\u2028|\u2029")
+_LINE_END = re.compile("\r*\n|\r")  # Unicode has more, but wc and paste do not count them
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*[mK]|\x1a\Z")  # grep's colours, and DOS's final Ctrl-Z
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
 # Soft hyphens, zero-width spaces, direction marks, and the byte-order marks of joined files.
@@ -53,8 +52,8 @@ def decode_lines(content: bytes, name: str) -> list[str]:
 
     if not content.strip(b"\xef\xbb\xbf\xfe\xff"):  # at most a byte-order mark: bs4 would complain
         return [""]
-    encodings = [_unicode_encoding(content), "windows-1252", "latin-1"]  # the first that fits
-    decoded = UnicodeDammit(content, user_encodings=encodings)
+    # A byte-order mark decides, or else the first of these that fits.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
     text = _INVISIBLE.sub("", _TERMINAL_CODE.sub("", decoded.unicode_markup or ""))
     lines = _LINE_END.split(text)
     for number, line in enumerate(lines, start=1):
@@ -71,17 +70,3 @@ def decode_lines(content: bytes, name: str) -> list[str]:
             stacklevel=2,
         )
     return lines
-
-
-def _unicode_encoding(content: bytes) -> str:
-    """Which of UTF-8, UTF-16 and UTF-32 the content may be."""
-    # ``json`` looks only at the start. Released programs also read UTF-16 that has no byte-order
-    # mark and starts in another script. It shows in its spaces, whose other byte is zero.
-    encoding = json.detect_encoding(content)
-    even_zeros = content[0::2].count(0)
-    odd_zeros = content[1::2].count(0)
-    if encoding.startswith("utf-32") or encoding == "utf-16":
-        return encoding
-    if abs(even_zeros - odd_zeros) > len(content) / 20:
-        return "utf-16-le" if odd_zeros > even_zeros else "utf-16-be"
-    return encoding

@@ -32,11 +32,11 @@ def check_writable(path: Path) -> None:
 
 
 def write_record(path: Path, fields: Fields, tensors: Tensors) -> None:
-    """Write one file, in the oldest format that can hold it, so that most releases can read it."""
+    """Write the fields and the tensors as one file, with a checksum of both."""
     import safetensors.torch  # imports torch, which a grammar file does not need
 
     tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    fields = {**fields, "format": _oldest_format(fields)}
+    fields = {**fields, "format": NEWEST_FORMAT}
     header = json.dumps({**fields, "sha256": _checksum(fields, tensors)})
     write_atomically(path, safetensors.torch.save(tensors, {"clm-lite": header}))
 
@@ -60,15 +60,6 @@ def read_record(path: Path) -> tuple[Fields, Tensors]:
     if fields.pop("sha256", None) != _checksum(fields, tensors):
         raise ValueError(f"{path} is damaged: its content does not match its checksum")
     return fields, tensors
-
-
-def _oldest_format(fields: Fields) -> int:
-    if fields.get("grammar") in ("own", "sparse", "block") or fields.get("kind") == "treebank":
-        return 3
-    has_several_roots = isinstance(fields.get("start"), dict)
-    if has_several_roots or fields.keys() & {"composer_class", "layers", "plain_words", "prose"}:
-        return 2
-    return 1
 
 
 def _checksum(fields: Fields, tensors: Tensors) -> str:

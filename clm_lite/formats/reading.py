@@ -1,30 +1,47 @@
 """``read``: from files and folders to a ``Text``."""
 
 import os
+import re
 import warnings
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
+from glob import glob
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from clm_lite.formats import recognize
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.lines import clean, name_of, read_raw_lines
-from clm_lite.formats.paths import NO_CORPUS, expand, files_in, suffix_of
+from clm_lite.formats.mistaken import (
+    ADVICE,
+    refuse_other_formats,
+    warn_of_joined_lines,
+    warn_of_prose,
+)
+from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import read_prose, split_words
 from clm_lite.formats.spelling import listing
-from clm_lite.formats.text import Sentences, Text, as_text
-from clm_lite.formats.treebank import read_treebank
+from clm_lite.formats.text import Sentences, Text, Words, as_text
+from clm_lite.formats.treebank import COMMENTS, holds_trees, read_treebank, warn_of_odd_leaves
 
-Format = Literal["text", "trees", "prose"]
+Format = Literal["text", "lines", "prose", "trees"]
+FORMATS = get_args(Format)
 TREE_SUFFIXES = {".mrg", ".ptb", ".tree", ".trees"}
 FOREIGN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".conll", ".conllu", ".html", ".htm", ".xml"}
 FOREIGN_SUFFIXES |= {".rtf", ".pdf", ".doc", ".docx", ".odt", ".xls", ".xlsx", ".epub"}
+_NO_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\.\w*)?|.*~")  # named as a text may be
 
 
 class _File(NamedTuple):
     name: str
     raw: list[str]  # the lines, with their tabs and indentation
-    has_trees: bool
+    format: Format
+
+
+class _Row(NamedTuple):
+    line: int  # where it starts
+    words: Words = ()
+    written: str = ""
+    tree: ParseTree | None = None
 
 
 def read(
@@ -35,12 +52,13 @@ def read(
 ) -> Text:
     """Read files, patterns or folders as one ``Text``. ``-`` is standard input.
 
-    ``format`` is ``"text"`` for a sentence on each line, ``"trees"`` or ``"prose"``. Without it,
-    a file is text unless it is named or clearly bracketed as trees, and a table, JSON or the like
-    is refused. With ``skip_bad_trees``, malformed trees are counted in a warning and left out.
+    ``format`` is ``"text"`` for a sentence on each line with its words between spaces, ``"lines"``
+    if its words have yet to be cut, ``"prose"`` or ``"trees"``. Without it, a file is text unless
+    it is named or bracketed as trees, and a table, JSON or the like is refused. With
+    ``skip_bad_trees``, malformed trees are counted in a warning and left out.
     """
-    if format not in (None, "text", "trees", "prose"):
-        raise ValueError(f"the format is 'text', 'trees' or 'prose', not {format!r}")
+    if format is not None and format not in FORMATS:
+        raise ValueError(f"the format is one of {listing(FORMATS)}, not {format!r}")
     return read_files(list(paths), format, limits, skip_bad_trees)
 
 
@@ -52,40 +70,44 @@ def read_files(
     for_prose: bool = False,
 ) -> Text:
     """``read``. With ``for_prose``, the default is prose and not text, as a prose model wants."""
-    files = [file for given in paths for path in expand(given) for file in _open_all(path, format)]
-    tree_files = [file.name for file in files if file.has_trees]
-    other_files = [file.name for file in files if not file.has_trees]
-    if tree_files and other_files:
+    default: Format = "prose" if for_prose else "text"
+    names = [name for given in paths for name in _file_names(given)]
+    files = [_open(name, format, default, limits) for name in names]
+    formats = {file.format: file.name for file in files if any(map(clean, file.raw))}
+    if len(formats) > 1:
         raise ValueError(
-            f"{tree_files[0]} holds trees, but {other_files[0]} holds plain text: "
+            f"{formats['trees']} holds trees, but {formats[default]} holds plain text: "
             "give files of one kind"
         )
-    is_prose = not tree_files and (format == "prose" or (format is None and for_prose))
-    text = Text([], [], [] if tree_files else None, is_prose)
+
+    rows: list[_Row] = []
+    places, blanks = [], []
+    is_by_line = True
     for file in files:
-        if text.trees is not None:
-            found = read_treebank(file.raw, file.name, limits.depth, skip_bad_trees, not format)
-            text.trees.extend(tree for _, tree in found)
-            numbered = [(number, tree.words) for number, tree in found]
-        elif is_prose:
-            written = list(read_prose([clean(line) for line in file.raw]))
-            text.written.extend(sentence for _, sentence in written)
-            numbered = [(number, split_words(sentence)) for number, sentence in written]
+        found = _rows(file, limits, skip_bad_trees, is_guess=not format)
+        if _has_one_to_a_line(file, found):
+            by_line = {row.line: row for row in found}
+            found = [by_line.get(line) or _Row(line) for line in range(1, len(file.raw) + 1)]
         else:
-            numbered = []
-            lines = file.raw if file.raw[-1] else file.raw[:-1]  # a final newline starts no line
-            for number, line in enumerate(map(clean, lines), start=1):
-                if line:
-                    numbered.append((number, tuple(line.split())))
-                else:
-                    text.blanks.append(len(text) + len(numbered))
-        text.sentences.extend(words for _, words in numbered)
-        text.places.extend(f"{file.name}, line {number}" for number, _ in numbered)
-    if not text:
+            is_by_line = False
+        for row in found:
+            if row.words:
+                rows.append(row)
+                places.append(f"{file.name}, line {row.line}")
+            else:
+                blanks.append(len(rows))
+    if not rows:
         raise ValueError(f"{', '.join(map(name_of, paths))} is empty: it holds no sentence")
-    if not format and not tree_files:
-        _warn_of_first_doubt(files, is_prose)
-    return text
+    return Text(
+        sentences=[row.words for row in rows],
+        places=places,
+        trees=[row.tree for row in rows if row.tree] or None,
+        is_prose="prose" in formats or "lines" in formats,
+        may_be_prose="text" in formats and not format,
+        is_by_line=is_by_line,
+        blanks=blanks,
+        written=[row.written for row in rows if row.written],
+    )
 
 
 def prose_from_string(prose: str) -> Text:
@@ -96,51 +118,105 @@ def prose_from_string(prose: str) -> Text:
     return Text(list(map(split_words, written)), places, is_prose=True, written=written)
 
 
-def _warn_of_first_doubt(files: list[_File], is_prose: bool) -> None:
-    """Warn if a file seems to be in another format than the default. ``--format`` settles all."""
-    other_doubt = recognize.doubt_about_prose if is_prose else recognize.doubt_about_text
-    for file in files:
-        if doubt := recognize.doubt_about_trees(file.raw) or other_doubt(file.raw):
-            warnings.warn(f"{file.name} {doubt}", stacklevel=4)
-            return
-
-
-def _open_all(path: str, format: Format | None) -> list[_File]:
-    """The file, or those of a folder. What would be refused by itself is passed over there."""
-    if path == "-" or not os.path.isdir(path):
-        return _open(path, format)
-    files, passed_over = [], []
-    for file in files_in(Path(path)):
-        with suppress(ValueError):
-            if suffix_of(file) not in NO_CORPUS:
-                files += _open(str(file), format)
-                continue
-        passed_over.append(str(file.relative_to(path)))
-    if passed_over:
-        more = f" and {len(passed_over) - 5} more" if len(passed_over) > 5 else ""
-        warnings.warn(
-            f"passed over {listing(passed_over)}{more}, which do not seem to hold sentences. "
-            "To read such a file, or to learn why not, name it by itself",
-            stacklevel=5,
-        )
-    return files
-
-
-def _open(path: str, format: Format | None) -> list[_File]:
-    """A list of the one file, or an empty list if it is blank."""
-    suffix = suffix_of(path)
-    advice = "Save just its sentences as plain text, one to a line, or say --format text"
+def _open(path: str, format: Format | None, default: Format, limits: Limits) -> _File:
+    """The file with its format: the one that is given, or else its suffix's, or its content's."""
+    name, suffix = name_of(path), _suffix_of(path)
     if not format and suffix in FOREIGN_SUFFIXES and os.path.exists(path):
-        raise ValueError(f"{path} is {suffix[1:].upper()}, by its name. {advice}")
+        raise ValueError(f"{path} is {suffix[1:].upper()}, by its name. {ADVICE}")
     raw = read_raw_lines(path)
-    if not any(map(clean, raw)):
-        return []
+    if not raw[-1]:  # a final newline starts no line
+        raw.pop()
     if format:
-        return [_File(name_of(path), raw, has_trees=format == "trees")]
-    has_trees = suffix in TREE_SUFFIXES or recognize.holds_trees(raw)
-    if not has_trees and (foreign := recognize.foreign_format(raw)):
-        raise ValueError(f"{name_of(path)} seems to be {foreign}. {advice}")
-    return [_File(name_of(path), raw, has_trees)]
+        return _File(name, raw, format)
+    if suffix in TREE_SUFFIXES or holds_trees(raw, name, limits.depth):
+        return _File(name, raw, "trees")
+    refuse_other_formats(raw, name)
+    return _File(name, raw, default)
+
+
+def _rows(file: _File, limits: Limits, skip_bad_trees: bool, is_guess: bool) -> list[_Row]:
+    """The file's sentences or trees. ``is_guess`` says that the user has not named the format."""
+    if file.format == "trees":
+        trees = read_treebank(file.raw, file.name, limits.depth, skip_bad_trees)
+        if is_guess:
+            warn_of_odd_leaves(trees, file.name)
+        return [_Row(line, tree.words if tree else (), tree=tree) for line, tree in trees]
+    lines = [clean(line) for line in file.raw]
+    sentences = [(number, line) for number, line in enumerate(lines, start=1) if line]
+    if file.format == "text":
+        if is_guess:
+            warn_of_prose(lines, file.name)
+        return [_Row(line, tuple(sentence.split())) for line, sentence in sentences]
+    if file.format == "prose":
+        sentences = list(read_prose(lines))
+        warn_of_joined_lines(lines, sentences, file.name)
+    return [_Row(line, split_words(sentence), sentence) for line, sentence in sentences]
+
+
+def _has_one_to_a_line(file: _File, rows: list[_Row]) -> bool:
+    """Whether each sentence or tree is a line, so that the other lines can have rows too."""
+    if file.format in ("text", "lines"):
+        return True
+    comments = COMMENTS if file.format == "trees" else ()
+    lines = enumerate(map(clean, file.raw), start=1)
+    filled = [number for number, line in lines if line and not line.startswith(comments)]
+    return filled == [row.line for row in rows]
+
+
+def _file_names(given: str | Path) -> Iterator[str]:
+    """The files that a name, a pattern or a folder means. Windows leaves patterns to us."""
+    path = os.path.expanduser(given)
+    is_there = path == "-" or os.path.lexists(path)
+    matches = [path] if is_there else sorted(glob(path))
+    if not matches and " " in path and not (os.path.dirname(path) or _suffix_of(path)):
+        raise FileNotFoundError(
+            f"there is no file named {path!r}. To give a sentence itself, send it to standard "
+            "input: echo SENTENCE | clm-lite parse MODEL -"
+        )
+    for match in matches or [path]:  # reading a missing file gives the system's own message
+        if match != "-" and os.path.isdir(match):
+            yield from map(str, _texts_in(Path(match)))
+        else:
+            yield match
+
+
+def _texts_in(folder: Path) -> list[Path]:
+    files = files_in(folder)
+    texts = texts_among(files)
+    if others := [str(file.relative_to(folder)) for file in sorted(set(files) - set(texts))]:
+        more = f" and {len(others) - 5} more" if len(others) > 5 else ""
+        warnings.warn(
+            f"passed over {listing(others)}{more}, which are not named as texts are. "
+            "To read such files, name them, or give a pattern such as '*.en'",
+            stacklevel=6,
+        )
+    return texts
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files at any depth, in order, without hidden ones, a README or a licence."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+        and not _NO_DATA.fullmatch(file.name)
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+
+
+def texts_among(files: list[Path]) -> list[Path]:
+    """Those with a suffix of text or trees, or none. Failing that, those with the commonest."""
+    suffixes = Counter(map(_suffix_of, files))
+    wanted = suffixes.keys() & {"", ".txt", *TREE_SUFFIXES}
+    wanted = wanted or {suffix for suffix, _ in suffixes.most_common(1)}
+    return [file for file in files if _suffix_of(file) in wanted]
+
+
+def _suffix_of(path: str | Path) -> str:
+    """``.mrg`` for ``WSJ.MRG.gz``. A number, as in ``part.001``, is no suffix."""
+    name = re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(path).name.lower())
+    suffix = re.search(r"\.[a-z][a-z\d]*$", name)
+    return suffix[0] if suffix else ""
 
 
 def path_or_sentences(

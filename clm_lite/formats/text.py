@@ -24,7 +24,9 @@ class Text:
     places: list[str]  # for messages, such as "news.txt, line 7"
     trees: list[ParseTree] | None = None
     is_prose: bool = False  # whether we split its sentences and words
-    blanks: list[int] = field(default_factory=list)  # for each blank line, the sentences before it
+    may_be_prose: bool = False  # whether it was cut at its spaces only for want of a format
+    is_by_line: bool = True  # whether the rows are lines, and not sentences or trees of any length
+    blanks: list[int] = field(default_factory=list)  # for each empty row, the sentences before it
     written: list[str] = field(default_factory=list)  # prose, until a model has cut it its own way
     left_out: list[LeftOut] = field(
         default_factory=list
@@ -67,6 +69,7 @@ class Text:
             [self.places[index] for index in kept],
             [self.trees[index] for index in kept] if self.trees else None,
             self.is_prose,
+            self.may_be_prose,
             written=[self.written[index] for index in kept] if self.written else [],
             left_out=[self.left_out[index] for index in kept] if self.left_out else [],
         )
@@ -78,10 +81,11 @@ Sentences = Text | Iterable[str | Iterable[str] | ParseTree]
 def as_text(sentences: Sentences, for_prose: bool = False) -> Text:
     """Sentences given as strings, lists of words or trees, cleaned as a file's would be.
 
-    With ``for_prose``, a string or a file's line has its punctuation split off.
+    With ``for_prose``, a string has its punctuation split off, as has a line of a file that was
+    read with no format. Words that are given one by one stay as they are.
     """
     if isinstance(sentences, Text):
-        if not for_prose or sentences.is_prose or sentences.trees:
+        if not for_prose or sentences.is_prose or not sentences.may_be_prose:
             return sentences
         written = [" ".join(words) for words in sentences]
         split = list(map(split_words, written))

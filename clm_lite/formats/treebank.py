@@ -6,7 +6,7 @@ NLTK's reader would not do: it names no line when a tree is malformed, and stops
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from clm_lite.formats.limits import how_to_raise
@@ -14,8 +14,9 @@ from clm_lite.formats.lines import clean
 from clm_lite.formats.parse_tree import ParseTree, as_parse_tree
 
 COMMENTS = ("#", "*x*", "%%", ";;")  # between trees only: inside one, # is a word
-# N7 and T7 are labels of our induced grammars, and S & P is none.
-USUAL_LABEL = r"\( ?(S|NP|VP|ROOT|TOP|NOPARSE|[NT]\d+)[- (](?!&)"
+# N7 and T7 are labels of our induced grammars, X is that of --no-labels, and S & P is none.
+_USUAL_LABEL = re.compile(r"\( ?(S|NP|VP|ROOT|TOP|NOPARSE|X|[NT]\d+)(-[A-Z]{2}|[ (](?![&*+=])|$)")
+SAMPLE = 50  # trees are enough to show what a file holds
 _TOKEN = re.compile(r"[()]|[^ ()]+")
 _ESCAPED_TOKEN = re.compile(r"(?:\\[()]|[^ ()])+|[()]")
 _ID = re.compile(r"^(?:[^ ()\d]*\d[^ ()]* ){1,2}(?=\(.*\)$)")  # such as 17 or wsj_0001.3
@@ -23,90 +24,103 @@ _ID = re.compile(r"^(?:[^ ()\d]*\d[^ ()]* ){1,2}(?=\(.*\)$)")  # such as 17 or w
 _TRACE = re.compile(r"\*([A-Z?0]+\*)?-\d+|\*([TU?0]|ARB|EXP|ICH|OP|PPA|PRO|RNR)\*")
 _BRACKET_WORDS = {"*LRB*": "(", "*RRB*": ")"}  # as the NEGRA treebank writes them
 
-Numbered = tuple[int, ParseTree]  # a tree after the number of its first line
+Numbered = tuple[int, ParseTree | None]  # after its first line's number. None has no words
 
 
-def without_ids(lines: Sequence[str]) -> list[str]:
-    """The lines without the number or name before each one's tree, if all of them have that."""
-    has_ids = all(_ID.match(line) for line in lines if line and not line.startswith(COMMENTS))
-    return [_ID.sub("", line) if has_ids else line for line in lines]
+def holds_trees(raw: Sequence[str], name: str, max_depth: int) -> bool:
+    """Whether the file starts with trees. Brackets that may as well be remarks are refused."""
+    first = next((line for line in map(clean, raw) if line and not line.startswith(COMMENTS)), "")
+    if not _ID.sub("", first).startswith("("):
+        return False
+    if _USUAL_LABEL.search(first):  # if a tree is malformed, the reader will say where
+        return True
+    try:
+        sample = islice(read_trees(_without_ids(raw), name, max_depth), SAMPLE)
+        trees = [tree for _, tree in sample if tree]
+    except ValueError:
+        return False
+    phrases = sum(1 for tree in trees for _ in tree.phrases())
+    is_nested = phrases > len(trees)
+    if phrases > 2 and is_nested and not _labels_may_be_words(trees):
+        return True
+    if is_nested and re.search(r"\([^ ]|[^ ]\)", first):  # in ( x + ( y * z ) ) they are words
+        raise ValueError(
+            f"{name} may hold trees, or text in brackets: is {trees[0].label!r} a label or a word? "
+            "Say --format trees, or --format text"
+        )
+    return False
 
 
-def read_treebank(
-    raw: Sequence[str], name: str, max_depth: int, skip_bad: bool, is_guess: bool
-) -> list[Numbered]:
-    """The trees in a file's lines. ``is_guess`` says that the user has not named the format."""
-    lines = without_ids([clean(line) for line in raw])
+def read_treebank(raw: Sequence[str], name: str, max_depth: int, skip_bad: bool) -> list[Numbered]:
+    """The trees in a file's lines. One that is skipped, or has no words, leaves None."""
+    lines = _without_ids(raw)
     # To skip a bad tree, we need to know where the next starts: at a bracket in the first column.
     starts = [n for n, line in enumerate(lines) if line[:1] == "(" and not raw[n][0].isspace()]
-    numbered, faults = [], []
+    numbered: list[Numbered] = []
+    wordless, faults = [], []
     for first, last in pairwise([0, *(starts if skip_bad else []), len(lines)]):
         try:
-            numbered += list(read_trees(lines[first:last], name, max_depth, first + 1))
+            found = list(read_trees(lines[first:last], name, max_depth, first + 1))
         except ValueError as error:
+            if not skip_bad:
+                raise ValueError(f"{error} (--skip-bad-trees leaves such trees out)") from error
             faults.append(error)
-    if faults and not skip_bad:
-        raise ValueError(f"{faults[0]} (--skip-bad-trees leaves such trees out)")
+            if lines[first].startswith("("):  # a title above the first tree is no tree
+                numbered.append((first + 1, None))
+        else:
+            numbered += found
+            wordless += [number for number, tree in found if not tree]
     if faults:
         warnings.warn(
-            f"skipped {len(faults)} malformed trees. The first: {faults[0]}", stacklevel=4
+            f"skipped {len(faults)} malformed trees. The first: {faults[0]}", stacklevel=5
         )
-    found = [(number, tree) for number, tree in numbered if tree]
-    if wordless := [number for number, tree in numbered if not tree]:
+    if wordless:
         warnings.warn(
             f"{name}: left out {len(wordless)} of {len(numbered)} trees, which have no words, as "
-            f"when a parser fails. The first is on line {wordless[0]}, and later rows move up",
-            stacklevel=4,
+            f"when a parser fails. The first is on line {wordless[0]}",
+            stacklevel=5,
         )
-    sample = [tree for _, tree in found[:200]]
-    if is_guess and _has_lemmas(sample):
+    return numbered
+
+
+def warn_of_odd_leaves(numbered: list[Numbered], name: str) -> None:
+    """Say how the brackets were read, if they look as if they had lemmas or lacked labels."""
+    trees = [tree for _, tree in numbered[:SAMPLE] if tree]
+    lowest = [phrase for tree in trees for phrase, _ in tree.phrases() if _is_lowest(phrase)]
+    words_in_pairs = sum(2 for phrase in lowest if len(phrase.children) == 2)
+    if words_in_pairs > 0.8 * sum(len(tree.words) for tree in trees) or _labels_may_be_words(trees):
         warnings.warn(
-            f"{name} seems to give each word with its lemma, so only the first of each pair is "
-            "read. With --format trees, both are words",
-            stacklevel=4,
+            f"{name}: in a bracket such as {lowest[0]}, the first item is read as a label and "
+            "all the others as words. If that is right, say --format trees",
+            stacklevel=5,
         )
-        return [(number, _without_lemmas(tree)) for number, tree in found]
-    if is_guess and _labels_may_be_words(sample):
-        warnings.warn(
-            f"{name} seems to hold brackets without labels, but the first word in each, such as "
-            f"{sample[0].label!r}, is taken for one. Say --format text, or --format trees",
-            stacklevel=4,
-        )
-    return found
+
+
+def _without_ids(raw: Sequence[str]) -> list[str]:
+    """The cleaned lines, without the number or name before each tree if all of them have one."""
+    lines = [clean(line) for line in raw]
+    has_ids = all(_ID.match(line) for line in lines if line and not line.startswith(COMMENTS))
+    return [_ID.sub("", line) if has_ids else line for line in lines]
 
 
 def _is_lowest(phrase: ParseTree) -> bool:
     return all(isinstance(child, str) for child in phrase.children)
 
 
-def _has_lemmas(trees: list[ParseTree]) -> bool:
-    """Whether most tags cover two words that start alike, as in (nc ranas rana)."""
-    lowest = [phrase.words for tree in trees for phrase, _ in tree.phrases() if _is_lowest(phrase)]
-    pairs = [words for words in lowest if len(words) == 2]
-    alike = sum(word[0].lower() == lemma[0].lower() for word, lemma in pairs)
-    return len(pairs) > 0.8 * len(lowest) and alike > 0.6 * len(pairs)
-
-
-def _without_lemmas(tree: ParseTree) -> ParseTree:
-    if len(tree.children) == 2 and _is_lowest(tree):
-        return ParseTree(tree.label, tree.children[:1])
-    parts = (part if isinstance(part, str) else _without_lemmas(part) for part in tree.children)
-    return ParseTree(tree.label, tuple(parts))
-
-
 def _labels_may_be_words(trees: list[ParseTree]) -> bool:
     """Whether no label is a usual one, and some word has no tag to itself or is also a label."""
-    if any(re.search(USUAL_LABEL, str(tree)) for tree in trees):
+    # ROOT does not count, since it is we who put it on a bracket without a label.
+    if any(_USUAL_LABEL.search(str(tree).removeprefix("(ROOT")) for tree in trees):
         return False
     phrases = [phrase for tree in trees for phrase, _ in tree.phrases()]
     labels = {phrase.label for phrase in phrases if phrase.label.islower()}
-    words = [child for phrase in phrases for child in phrase.children if isinstance(child, str)]
+    words = [word for tree in trees for word in tree.words]
     return len(words) > sum(map(_is_lowest, phrases)) or not labels.isdisjoint(words)
 
 
 def read_trees(
     lines: Sequence[str], name: str, max_depth: int, first_line: int = 1
-) -> Iterator[tuple[int, ParseTree | None]]:
+) -> Iterator[Numbered]:
     """Each tree in these cleaned lines, without traces or function tags. None if it has no word."""
     # One entry for each open bracket: its label ("" if it has none) and its children so far.
     stack: list[tuple[str, list[ParseTree | str]]] = []

@@ -25,7 +25,6 @@ from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.batched.treebank.blocks import BlockGrammar
 from clm_lite.compose import random_parameters
 from clm_lite.corpus import Vocabulary
-from clm_lite.formats.model_file import read_record
 from clm_lite.grammar import Grammar
 from clm_lite.prefix import word_scores
 from clm_lite.trees import subtrees
@@ -206,10 +205,6 @@ def test_saving_and_loading(case, tmp_path):
     loaded = clm_lite.load(tmp_path / "m", grammar=Tied if is_own else None)
     assert list(loaded.score(TEXT)) == list(case.model.score(TEXT))
     assert loaded.parse(TEXT) == case.model.parse(TEXT)
-    is_new = isinstance(
-        getattr(case.model.core, "grammar", None), Tied | SparseGrammar | BlockGrammar
-    )
-    assert (read_record(tmp_path / "m")[0]["format"] == 3) == is_new
     with pytest.raises(ValueError, match="grammar=Tied" if is_own else "leave out grammar="):
         clm_lite.load(tmp_path / "m", grammar=None if is_own else Tied)
 

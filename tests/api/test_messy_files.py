@@ -23,7 +23,6 @@ WAYS_TO_SAVE = {
     "joined files": lambda text: b"".join(s.encode("utf-8-sig") for s in text.splitlines(True)),
     "notepad": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "utf-32": lambda text: text.encode("utf-32"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
@@ -44,9 +43,16 @@ def test_text_grammars_and_trees_read_alike_however_saved(way, cli, write, pcfg,
     save = WAYS_TO_SAVE[way]
     grammar = write("saved.pcfg", save(pcfg.read_text("utf-8")))
     result = cli("score", grammar, write("saved.txt", save(CLEAN)))
-    assert (result.status, result.out, result.err) == (0, SCORES, "")
+    sentence_rows = result.out.replace("-inf\t\n", "")  # a blank line has a row too
+    assert (result.status, sentence_rows, result.err) == (0, SCORES, "")
     saved_trees = write("trees.txt", save(trees.read_text("utf-8")))
     assert clm_lite.read(saved_trees).trees == clm_lite.read(trees).trees
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("content", [CLEAN, "лягушки поют\n", "青蛙\n"])
+def test_utf_16_without_a_mark_is_refused(encoding, content, cli, write, pcfg):
+    cli("score", pcfg, write("t", content.encode(encoding))).assert_refused("save it as UTF-8")
 
 
 def test_latin_1_is_read_with_a_warning(cli, write, pcfg):
@@ -144,8 +150,8 @@ def test_attached_punctuation_is_named_as_the_cause(cli, write, text, tmp_path):
 def test_an_unparsable_sentence_keeps_its_line_and_says_why(cli, write, pcfg):
     path = write("t", "kids fish\n\nwith with\nkids watch owls\n")
     scored, parsed = cli("score", pcfg, path), cli("parse", pcfg, path)
-    assert scored.out.splitlines()[1:] == ["-inf\twith with", "-inf\tkids watch owls"]
-    assert parsed.out.splitlines()[1:] == ["(NOPARSE with with)", "(NOPARSE kids watch owls)"]
+    assert scored.out.splitlines()[2:] == ["-inf\twith with", "-inf\tkids watch owls"]
+    assert parsed.out.splitlines()[2:] == ["(NOPARSE with with)", "(NOPARSE kids watch owls)"]
     for result in (scored, parsed):
         assert result.status == 0
         order, word = result.err.splitlines()

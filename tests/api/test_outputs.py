@@ -48,9 +48,9 @@ def test_surprisal_is_in_bits_and_counted_from_one(cli, write):
         "1,1,a,0.000000,False",
         "1,2,b,2.000000,False",
         "1,3,<sentence end>,0.000000,False",
-        "2,1,a,0.000000,False",
-        f"2,2,c,{-log2(0.75):.6f},False",
-        "2,3,<sentence end>,0.000000,False",
+        "3,1,a,0.000000,False",
+        f"3,2,c,{-log2(0.75):.6f},False",
+        "3,3,<sentence end>,0.000000,False",
     ]
 
 
@@ -216,9 +216,9 @@ def test_ctrl_c_keeps_what_was_done(cli, write, pcfg, tmp_path, monkeypatch, com
 
 def test_parts_change_no_row_and_repeat_no_warning(cli, write, bigram, monkeypatch):
     path = write("t", "\nkids ride\n\nhorses run\nkids fish\n\nowls hoot\n\n")
-    whole = cli("score", bigram, path, "--keep-blank-lines")
+    whole = cli("score", bigram, path)
     monkeypatch.setattr(score, "BATCH_SENTENCES", 2)
-    assert cli("score", bigram, path, "--keep-blank-lines") == whole
+    assert cli("score", bigram, path) == whole
     assert len(whole.out.splitlines()) == 8 and whole.err.count("unknown to the model") == 1
 
 

@@ -36,12 +36,37 @@ def test_splitting_loses_no_character_and_makes_no_empty_sentence(pieces):
     sentences = split(paragraph)
     assert all(sentences)
     letters = "".join(word for words in sentences for word in words)
-    assert letters.replace("``", "''") == paragraph.replace(" ", "")
+    assert letters == paragraph.replace(" ", "")
 
 
 def test_a_given_sentence_has_the_words_that_saved_models_know():
     words = split_words("“Dr. Hale’s frogs—(all 1,000)—won't sing…” she said.")
     assert " ".join(words) == "\" Dr. Hale 's frogs — ( all 1,000 ) — wo n't sing … \" she said ."
+
+
+@pytest.mark.parametrize(
+    "sentence, words",
+    [
+        ("AT&T's R&D cost US$5.", "AT&T 's R&D cost US$ 5 ."),
+        ("Ask pond@example.org.", "Ask pond@example.org ."),
+        (
+            "See https://example.org/a?b=1&c=2, then go.",
+            "See https://example.org/a?b=1&c=2 , then go .",
+        ),
+        ("We fed ’em in the ’70s and '86.", "We fed 'em in the '70s and '86 ."),
+        (
+            "'Empty,' said O'Hara; 'tis rock 'n' roll.",
+            "' Empty , ' said O'Hara ; 't is rock 'n' roll .",
+        ),
+        ("'Maybe the frogs' pond cannot dry.'", "' Maybe the frogs ' pond can not dry . '"),
+        (
+            "I shouldn't've paid $3.50 (5%) in 1990–95",
+            "I should n't 've paid $ 3.50 ( 5 % ) in 1990 – 95",
+        ),
+    ],
+)
+def test_words_are_cut_as_in_the_penn_treebank(sentence, words):
+    assert " ".join(split_words(sentence)) == words
 
 
 def as_printed(words):
@@ -69,27 +94,61 @@ def prose_model(write, tmp_path):
     return tmp_path / "m"
 
 
+def words_in(result):
+    return [row.split("\t")[1] for row in result.out.splitlines()]
+
+
+@pytest.mark.parametrize("options", [[], ["--format", "prose"], ["--format", "lines"]])
 @pytest.mark.parametrize(
-    "content",
+    "lines",
     [
-        "frogs sing\nnewts swim\n",
-        "frogs sing\nnewts swim.",
-        "The frogs sing The newts swim The frogs swim\n" * 2,
+        ["frogs sing", "newts swim", "frogs swim"],
+        ["The frogs sing .", "The newts swim", "The frogs swim", "", "The newts sing"],
+        ["the frogs sing .", "the newts swim ?", "the frogs swim . ''"],
+        ["The frogs sing to Mr.", "The newts swim .", "The frogs swim ."],
     ],
 )
-def test_a_prose_model_says_when_it_joins_what_may_be_sentences(content, prose_model, write, cli):
-    path = write("t.txt", content)
-    joined = cli("score", prose_model, path)
-    assert len(joined.out.splitlines()) == 1 and "--format text" in joined.err
-    for format, rows in [("text", 2), ("prose", 1)]:
+def test_lines_that_are_sentences_stay_apart(lines, options, prose_model, write, cli):
+    result = cli("score", prose_model, write("t.txt", "\n".join(lines)), *options)
+    assert words_in(result) == [" ".join(split_words(line)) for line in lines]
+    assert "--format" not in result.err
+
+
+@pytest.mark.parametrize("options", [[], ["--format", "prose"]])
+def test_a_short_line_is_not_joined_in_silence(options, prose_model, write, cli):
+    result = cli("score", prose_model, write("t.txt", "frogs sing\nnewts swim."), *options)
+    assert words_in(result) == ["frogs sing newts swim ."]
+    assert "line 1 is joined" in result.err
+
+
+@pytest.mark.parametrize("end", [".", ":", ".[1]", ',"'])
+def test_wrapped_lines_are_joined(end, write, recwarn):
+    content = f"The frogs\n\nThe frogs sing. The newts that swim with Mr.\nHale sing{end}"
+    text = clm_lite.read(write("t.txt", content), format="prose")
+    assert text.written[:3] == [
+        "The frogs",
+        "The frogs sing.",
+        f"The newts that swim with Mr. Hale sing{end}",
+    ]
+    assert not recwarn
+
+
+def test_rows_that_are_not_lines_are_announced_unless_prose_was_asked_for(prose_model, write, cli):
+    path = write("t.txt", "The frogs sing. The newts swim.\nThe frogs swim.\n")
+    assert "not its lines" in cli("score", prose_model, path).err
+    for format, rows in [("prose", 3), ("lines", 2)]:
         result = cli("score", prose_model, path, "--format", format)
-        assert len(result.out.splitlines()) == rows and result.err == ""
+        assert len(words_in(result)) == rows and "not its lines" not in result.err
 
 
-def test_a_prose_model_reads_headings_and_wrapped_lines_without_a_word(prose_model, write, cli):
-    path = write("t.txt", "The frogs\n\nThe frogs sing. The newts swim. The\nfrogs swim.\n")
-    result = cli("score", prose_model, path)
-    assert len(result.out.splitlines()) == 4 and result.err == ""
+@pytest.mark.filterwarnings("ignore:.*unknown")
+def test_given_tokens_stay_as_given(prose_model, write, cli):
+    line = "The frogs don't sing, e.g. C#@home etc."
+    path, model = write("t.txt", line), clm_lite.load(prose_model)
+    assert words_in(cli("score", prose_model, path, "--format", "text")) == [line]
+    for tokens in [clm_lite.read(path, format="text"), [line.split()]]:
+        assert list(model.check(tokens)) == [tuple(line.split())]
+    assert list(model.check(clm_lite.read(path))) == [split_words(line)]
 
 
 @pytest.mark.filterwarnings("ignore:too little text")

@@ -80,8 +80,16 @@ def test_the_depth_limit_can_be_raised(cli, write, pcfg):
     assert cli("score", pcfg, deep, "--max-depth", 5000).out.endswith("\tkids fish\n")
 
 
+ASIDES = "(I think (I hope) so.)\n(NASA (US agency) said so.)\nIt did."
+
+
 def test_text_with_brackets_is_not_taken_for_trees(write):
-    for content in ["( laughs ) yes\n( ( maybe ) ) no", "(a short aside)", "so (we (all said) so)"]:
+    for content in [
+        "( laughs ) yes\n( ( maybe ) ) no",
+        "(a short aside)",
+        "so (we (all said) so)",
+        ASIDES,
+    ]:
         assert clm_lite.read(write("t.txt", content)).trees is None
     assert clm_lite.read(write("t.txt", "(S (A a))"), format="text").sentences == [
         ("(S", "(A", "a))")
@@ -93,26 +101,20 @@ def test_text_with_brackets_is_not_taken_for_trees(write):
     [
         "(The price of oil (Brent crude) fell.)",
         "(Oil (Brent crude) fell)",
-        "(I think (I hope) so.)\n(NASA (US agency) said so.)\nIt did.",
         "(THE PRICE OF OIL (BRENT CRUDE) FELL)",
         "(S & P (New York) fell.)",
         "(Photo: (Acme Images))",
         "1 (see (the note) below)",
+        "(The oil (Brent (North Sea) crude) fell.)",
+        "(Expr (Num 1) + (Num 2))",
     ],
 )
-def test_a_remark_in_brackets_keeps_every_word(content, write):
-    with pytest.warns(UserWarning, match="--format trees"):
-        text = clm_lite.read(write("t.txt", content))
-    assert [" ".join(words) for words in text] == content.splitlines()
-
-
-@pytest.mark.parametrize(
-    "content",
-    ["(The oil (Brent (North Sea) crude) fell.)", "(Expr (Num 1) + (Num 2))"],
-)
-def test_labels_that_may_be_words_are_never_dropped_in_silence(content, write):
-    with pytest.warns(UserWarning, match="such as '(The|Expr)'.*--format text"):
-        assert str(clm_lite.read(write("t.txt", content)).trees[0]) == content
+def test_what_may_be_a_remark_or_a_tree_is_left_to_the_user(content, write):
+    path = write("t.txt", content)
+    with pytest.raises(ValueError, match="a label or a word.*--format trees, or --format text"):
+        clm_lite.read(path)
+    assert clm_lite.read(path, format="text").sentences == [tuple(content.split())]
+    assert clm_lite.read(path, format="trees").trees
 
 
 @pytest.mark.filterwarnings("error")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
+from xopen import xopen
 
 import clm_lite
 from clm_lite import brute_force, metrics, toy
@@ -100,13 +101,35 @@ def test_a_packed_file_is_read(packer, tmp_path):
 
 
 def test_a_folder_names_what_it_passes_over_and_a_pattern_is_expanded(write, tmp_path):
-    for name in ["a.txt", "a.txt.bak", "desktop.txt", "prep.py", "desktop.ini"]:
+    for name in ["a.txt", "a.txt.bak", "desktop.txt", "prep.py", "desktop.ini", "README.txt", "a~"]:
         write(name, f"from {name}")
     write("meta.csv", FOREIGN["a.csv"][1])
-    with pytest.warns(UserWarning, match="passed over 'a.txt.bak', 'meta.csv', 'prep.py', which"):
+    with pytest.warns(
+        UserWarning, match="passed over 'a.txt.bak', 'desktop.ini', 'meta.csv', 'prep.py'"
+    ):
         text = clm_lite.read(tmp_path)
     assert [name for _, name in text] == ["a.txt", "desktop.txt"]
-    assert list(clm_lite.read(tmp_path / "*.txt")) == list(text)
+    assert list(clm_lite.read(tmp_path / "[ad]*.txt")) == list(text)
+
+
+def test_a_folder_without_a_usual_suffix_is_read_by_its_commonest(write, tmp_path):
+    for name in ["a.en", "a.en.bak", "b.en"]:
+        write(name, name)
+    with pytest.warns(UserWarning, match="passed over 'a.en.bak', which"):
+        assert list(clm_lite.read(tmp_path)) == [("a.en",), ("b.en",)]
+
+
+def test_a_damaged_text_in_a_folder_stops_the_reading(write, tmp_path):
+    write("a.txt", "frogs sing")
+    write("b.txt.gz", gzip.compress(b"newts swim")[:-9])
+    with pytest.raises(ValueError, match="b.txt.gz is packed, but damaged"):
+        clm_lite.read(tmp_path)
+
+
+def test_zstandard_is_read(tmp_path):
+    with xopen(tmp_path / "t.zst", "w", threads=0) as file:
+        file.write("frogs sing")
+    assert list(clm_lite.read(tmp_path / "t.zst")) == [("frogs", "sing")]
 
 
 def test_prose_is_noticed_split_and_remembered_by_the_model(write, cli, tmp_path):
@@ -123,7 +146,7 @@ def test_prose_is_noticed_split_and_remembered_by_the_model(write, cli, tmp_path
 
     cli("train", "ngram", book, "--format", "prose", "--out", saved)
     model, result = clm_lite.load(saved), cli("score", saved, book)
-    assert result.err == "" and len(result.out.splitlines()) == 5
+    assert "rows are its sentences" in result.err and len(result.out.splitlines()) == 5
     assert quietly(model.score, ["Mr. Hale kept the key."])[0] == model.score(text)[1]
     assert quietly(clm_lite.evaluate, model, book, draws=1).tokens == metrics.count_tokens(
         list(text)
@@ -137,13 +160,19 @@ def test_a_treebanks_conventions_add_no_words(content, write):
     assert words == tuple(TREES[content].split())
 
 
-def test_lemmas_and_missing_labels_are_pointed_out(write):
+def test_no_leaf_is_dropped_as_a_lemma_and_odd_brackets_are_pointed_out(write):
     lemmas = write("t.mrg", "(S (sn (da Las el) (nc ranas rana)) (gv (vm cantan cantar)))")
-    with pytest.warns(UserWarning, match="lemma"):
-        assert list(clm_lite.read(lemmas)) == [("Las", "ranas", "cantan")]
-    assert len(quietly(clm_lite.read, lemmas, format="trees").sentences[0]) == 6
-    with pytest.warns(UserWarning, match="without labels"):
-        clm_lite.read(write("u.txt", "(frogs (eat (the flies)))\n(flies (fear frogs))"))
+    words = [("Las", "el", "ranas", "rana", "cantan", "cantar")]
+    with pytest.warns(UserWarning, match=r"such as \(\w+ \w+ \w+\).*all the others as words"):
+        assert list(clm_lite.read(lemmas)) == words
+    assert list(quietly(clm_lite.read, lemmas, format="trees")) == words
+    with pytest.warns(UserWarning, match="first item is read as a label"):
+        clm_lite.read(write("u.mrg", "(frogs (eat (the flies)))\n(flies (fear frogs))"))
+
+
+def test_trees_under_a_title_are_not_taken_for_text(write, trees):
+    with pytest.raises(ValueError, match="seems to hold trees, as on line 3"):
+        clm_lite.read(write("t.txt", f"My treebank\n{trees.read_text()}"))
 
 
 def test_malformed_trees_can_be_skipped_and_counted(write, cli, tmp_path):
@@ -175,13 +204,7 @@ def test_a_treebank_whose_unary_rules_fan_out_trains_and_loads(write, tmp_path):
     assert len(model.form.summed.lexical) > 3 * few.rules and model.score(["w1 w2"]) > -np.inf
 
 
-def test_rows_can_stay_in_step_with_lines(write, cli, pcfg):
-    lines = write("t", "\nkids fish\n\nzoë fish\n\n")
-    rows = cli("score", pcfg, lines, "--keep-blank-lines").out.splitlines()
-    assert [row.split("\t")[1] for row in rows] == ["", "kids fish", "", "zoë fish", ""]
-    trees = cli("parse", pcfg, lines, "--keep-blank-lines").out.splitlines()
-    assert list(map(bool, trees)) == [False, True, False, True, False]
-    assert len(cli("score", pcfg, lines).out.splitlines()) == 2
+def test_a_sentence_in_place_of_a_file_is_pointed_out(cli, pcfg):
     cli("parse", pcfg, "kids fish").assert_refused("standard input")
 
 
