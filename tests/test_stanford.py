@@ -118,8 +118,9 @@ def test_trees_have_plain_labels_unary_rules_and_the_users_words():
     weight = 0.9 * (0.5 * 0.8) * 0.6 * (0.5 * 60.75 / 61 / 250)
     assert model.parse(["owls hunt voles", "owls"]) == [expected, tree("(NP (NNS owls))")]
     assert model.sample_trees("owls hunt voles") == [expected]
-    assert model.best_trees("owls hunt voles", 3) == [(expected, pytest.approx(np.log(weight)))]
-    assert model.score(["owls hunt voles"]) == pytest.approx([np.log(weight)])
+    assert model.score(["owls hunt voles"], unknown="class") == pytest.approx([np.log(weight)])
+    [spelled] = model.score(["owls hunt voles"])
+    assert model.best_trees("owls hunt voles", 3) == [(expected, pytest.approx(spelled))]
     posteriors = model.span_posteriors("owls hunt voles")
     assert (posteriors[0, 2], posteriors[1, 3]) == pytest.approx((0, 1))
     assert model.unknown_words("owls hunt voles") == ["voles"]

@@ -121,7 +121,8 @@ def test_any_bytes_give_clean_lines_or_an_error_that_names_the_file(content):
 def test_case_need_not_match(trained, scored):
     lines = ["große kids watch zoë", "kids watch birds"]
     model = clm_lite.train("ngram", [*map(trained, lines), "<unk> N"])
-    assert list(model.score(map(scored, lines))) == list(model.score(map(trained, lines)))
+    as_read = model.score(map(scored, lines), unknown="class")  # so that capitals cost nothing
+    assert list(as_read) == list(model.score(map(trained, lines), unknown="class"))
 
 
 def test_case_counts_where_model_and_sentence_both_use_it(write):
@@ -163,7 +164,9 @@ def test_an_unparsable_sentence_keeps_its_line_and_says_why(cli, write, pcfg):
 def test_markers_are_ordinary_words():
     def scores(start, end, unknown):
         model = clm_lite.train("ngram", [f"{start} a {unknown} {end}", f"a {end} a", "a a"])
-        return model.score([f"{start} a {end}", f"{unknown} a", "a", "a a a a new"])
+        return model.score(
+            [f"{start} a {end}", f"{unknown} a", "a", "a a a a new"], unknown="class"
+        )
 
     assert scores("<s>", "</s>", "<unk>") == pytest.approx(scores("x", "y", "z"))
 

@@ -148,9 +148,7 @@ def test_prose_is_noticed_split_and_remembered_by_the_model(write, cli, tmp_path
     model, result = clm_lite.load(saved), cli("score", saved, book)
     assert "rows are its sentences" in result.err and len(result.out.splitlines()) == 5
     assert quietly(model.score, ["Mr. Hale kept the key."])[0] == model.score(text)[1]
-    assert quietly(clm_lite.evaluate, model, book, draws=1).tokens == metrics.count_tokens(
-        list(text)
-    )
+    assert quietly(clm_lite.evaluate, model, book, draws=1).sentences == 5
     assert not clm_lite.train("ngram", list(text)).reads_prose
 
 
