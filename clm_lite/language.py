@@ -46,9 +46,10 @@ class Language:
             return set(self.grammar.tags(words[0]))
         symbols = set()
         for k in range(1, len(words)):
-            for B in self.covering(words[:k]):
+            right = self.covering(words[k:])
+            for B in self.covering(words[:k]) if right else ():
                 for A, _, C, _ in self.grammar.with_left(B):
-                    if C in self.covering(words[k:]):
+                    if C in right:
                         symbols.add(A)
         return symbols
 
@@ -56,9 +57,10 @@ class Language:
         """The symbols that can start right after the prefix, in some sentence of the language."""
         symbols = set() if prefix else set(self.roots)
         for i in range(len(prefix)):
+            parents = self.predicted(prefix[:i])
             for B in self.covering(prefix[i:]):
                 for A, _, C, _ in self.grammar.with_left(B):
-                    if A in self.predicted(prefix[:i]):
+                    if A in parents:
                         symbols.add(C)
         waiting = list(symbols)
         while waiting:  # where a symbol starts, so does its left child
@@ -73,6 +75,10 @@ class Language:
         symbols = self.predicted(prefix)
         lexicon = self.grammar.lexical.items()
         words = sorted({word for (A, word), weight in lexicon if A in symbols and weight > 0})
-        if prefix and self.roots & self.covering(prefix):
+        if self.is_sentence(prefix):
             words.append(END)
         return words
+
+    def is_sentence(self, words: Words) -> bool:
+        """Whether the words have a tree."""
+        return bool(self.roots & self.covering(words))

@@ -4,10 +4,13 @@ The page "Making a language model obey a grammar" explains it.
 """
 
 from collections.abc import Callable, Mapping
-from math import exp, inf, log
+from math import ceil, exp, inf, log
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
+from clm_lite.compose import Array
 from clm_lite.corpus import END, Words
 
 # From a prefix to the model's probability of each word that may come next. They sum to at most 1.
@@ -71,3 +74,46 @@ def run_particles(
         if all(particle.log_weight == -inf for particle in particles):
             return []
     return particles
+
+
+def survival_chances(weights: Array, room: float) -> Array:
+    """min(1, weight / threshold), with the threshold at which these chances sum to ``room``."""
+    if len(weights) <= room:
+        return np.ones(len(weights))
+    # If the k heaviest are sure of a place, the rest of the weight shares the rest of the room.
+    k = np.arange(ceil(room))
+    rest = np.sort(weights).cumsum()[::-1]
+    threshold = np.min(rest[k] / (room - k))
+    return np.minimum(1, weights / threshold)
+
+
+def survivors(chances: Array, random: Random) -> list[int]:
+    """Lay the chances end to end from a random start. Those that cover a whole number survive."""
+    ends = random.random() + chances.cumsum()
+    return np.flatnonzero(np.diff(np.floor(ends), prepend=0)).tolist()
+
+
+def thin(prefixes: dict[Words, float], room: int, random: Random) -> dict[Words, float]:
+    """At most ``room`` of the prefixes. On average, each keeps the weight that it had."""
+    words = list(prefixes)
+    weights = np.array(list(prefixes.values()))
+    chances = survival_chances(weights, room)
+    return {words[n]: weights[n] / chances[n] for n in survivors(chances, random)}
+
+
+def run_prefixes(
+    masked: Masked, room: int, random: Random, max_words: int = 50
+) -> dict[Words, float]:
+    """Sentences and their weights, from at most ``room`` distinct prefixes of each length."""
+    prefixes: dict[Words, float] = {(): 1.0}
+    sentences = {}
+    while prefixes:
+        longer = {}
+        for prefix, weight in prefixes.items():
+            for word, p in masked(prefix).items():
+                if word == END:
+                    sentences[prefix] = weight * p
+                elif weight * p > 0 and len(prefix) < max_words:
+                    longer[*prefix, word] = weight * p
+        prefixes = thin(longer, room, random)
+    return sentences

@@ -1,5 +1,7 @@
 """Drawing sentences from any model whose scores are probabilities."""
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from math import isfinite, log
@@ -13,22 +15,26 @@ from tqdm import tqdm
 from clm_lite._support.progress import is_shown
 from clm_lite._support.scoring import Scores
 from clm_lite._support.training import seeded
-from clm_lite.api.obeying import generate_within, language_of
+from clm_lite.api.obeying import Mask, WordByWord, generate_within, language_of
 from clm_lite.api.storage import Stored
+from clm_lite.api.written import WrittenGrammar
 from clm_lite.batched.composers import Composer
+from clm_lite.batched.dense import DenseGrammar, symbol_names
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
+from clm_lite.batched.sparse import SparseGrammar
+from clm_lite.corpus import Vocabulary
 from clm_lite.formats.limits import Limits, how_to_raise
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Words
+from clm_lite.mass import masses
 
-POOL_FACTOR = 20  # a clm draws from this many of its grammar's sentences for each one
-LEAST_POOL = 4000
-LEAST_CEILING = 100  # times the mean weight; rejection takes this many proposals for each sentence
-FEW = 20  # sentences, for which rejection takes half of the least pool
-AT_ONCE = 200  # proposals
+PROPOSALS = 3000  # that a clm can afford to weigh. With few sentences, they buy a higher ceiling
+CEILINGS = (20, 100)  # times the mean weight
+AT_ONCE = (100, 2000)  # proposals
+MOST_DENSE = 50  # symbols
 PATIENCE = 1000  # draws that may be too long for each that is kept
 
 
@@ -49,20 +55,54 @@ def generate(
     particles: int | None,
 ) -> list[Words]:
     """What ``Model.generate`` returns."""
-    if not model.core.normalized:
-        raise ValueError(
-            "this model's scores are not probabilities, so it cannot generate: it is a .cfg, "
-            "has the paper's dictionary lexicon, or has energies with no estimate of Z"
-        )
+    core = _with_probabilities(model.core)
     max_words = model.limits.words
     if grammar is None:
         if particles is not None:
             raise ValueError("particles are used only with a grammar")
-        return _generate_freely(model.core, count, seed, max_words)
-    language = language_of(grammar.form)
-    return generate_within(
-        model.core, spelling, language, count, particles or 100, Random(seed), max_words
+        return _generate_freely(core, count, seed, max_words)
+    mask = Mask(_word_by_word(core), spelling, language_of(grammar.form))
+    return generate_within(mask, count, particles, Random(seed), max_words)
+
+
+def _with_probabilities(model: Stored) -> Stored:
+    """The model itself, or for a grammar without weights, a PCFG."""
+    if model.normalized:
+        return model
+    if isinstance(model, WrittenGrammar) and all(rule[-1] == 1 for rule in model.form.rules):
+        return WrittenGrammar(_with_equal_weights(model.form), normalized=True)
+    raise ValueError(
+        "this model's scores are not probabilities, so it cannot generate: its weights do not sum "
+        "to 1, as with the paper's dictionary lexicon, or it has energies with no estimate of Z"
     )
+
+
+def _with_equal_weights(form: NormalForm) -> NormalForm:
+    """The PCFG in which a symbol's written rules are equally likely, given that the tree ends."""
+    alternatives = Counter(parent for parent, _, _ in form.rules)
+    rules = [(parent, right, 1 / alternatives[parent]) for parent, right, _ in form.rules]
+    grammar = NormalForm(form.start, rules, sys.maxsize).summed
+    # With much recursion, hardly any tree would end. This weighs each choice by its chance to.
+    mass = masses(grammar)
+    total = sum(mass[A] for A in grammar.start)
+    if total == 0:
+        raise ValueError("the grammar's language is empty: no tree of its start symbol ends")
+    rules = [(A, word, weight / mass[A]) for (A, word), weight in grammar.lexical.items()]
+    for (A, B, C), theta in grammar.binary.items():
+        if mass[B] * mass[C] > 0:
+            rules.append((A, (B, C), theta * mass[B] * mass[C] / mass[A]))
+    return NormalForm({A: mass[A] / total for A in grammar.start}, rules, sys.maxsize)
+
+
+def _word_by_word(model: Stored) -> WordByWord:
+    """A grammar predicts its next word fastest as tensors."""
+    if isinstance(model, WrittenGrammar):
+        grammar = model.form.summed
+        vocabulary = Vocabulary(model.words)
+        is_small = sum(map(len, symbol_names(grammar))) <= MOST_DENSE
+        kind = DenseGrammar if is_small else SparseGrammar
+        return CompositionalModel(vocabulary, kind.from_grammar(grammar, vocabulary))
+    return cast(WordByWord, getattr(model, "language_model", model))
 
 
 def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> list[Words]:
@@ -107,29 +147,28 @@ def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> li
 def choose(
     propose: Callable[[int], tuple[list[Words], Scores]], count: int, random: Random
 ) -> list[Words]:
-    """Return ``count`` proposals, each drawn by its weight. The weights' mean is about 1.
+    """Return ``count`` proposals by rejection: each is accepted with probability weight / ceiling.
 
-    ``propose(n)`` gives n sentences and their log weights. A few are found soonest by rejection:
-    each proposal is accepted with probability weight / ceiling. Otherwise a pool is resampled.
+    ``propose(n)`` gives n sentences and their log weights. The weights' mean is about 1, so a
+    sentence takes about ``ceiling`` proposals. No ceiling is known to be over every weight. The
+    error, in total variation, is at most the share of the weight that lies above it.
     """
+    ceiling = usual = np.clip(PROPOSALS / count, *CEILINGS)
     pool: list[Words] = []
-    log_weights = np.empty(0)
-    log_uniforms = np.empty(0)
-    size = max(POOL_FACTOR * count, LEAST_POOL)
+    weights = uniforms = np.empty(0)
+    accepted: list[int] = []
     with tqdm(desc="choosing", total=count, mininterval=1, disable=not is_shown()) as bar:
-        while len(pool) < size:
-            sentences, more = propose(AT_ONCE)
+        while (missing := count - len(accepted)) > 0:
+            sentences, log_weights = propose(int(np.clip(missing * ceiling, *AT_ONCE)))
             pool += sentences
-            log_weights = np.append(log_weights, more)
-            log_uniforms = np.append(log_uniforms, [-random.expovariate(1) for _ in sentences])
-            # A heavier proposal raises the ceiling for the earlier ones too.
-            log_ceiling = max(log(LEAST_CEILING), log_weights.max())
-            accepted = np.flatnonzero(log_uniforms < log_weights - log_ceiling)[:count]
-            done = max(len(accepted) if count <= FEW else 0, count * len(pool) // size)
-            bar.update(max(min(done, count) - bar.n, 0))
-            if count <= FEW and len(accepted) == count:
-                return [pool[index] for index in accepted]
-    return random.choices(pool, np.exp(log_weights - log_weights.max()).tolist(), k=count)
+            weights = np.append(weights, np.exp(log_weights))
+            uniforms = np.append(uniforms, [random.random() for _ in sentences])
+            # If over 1 / usual of the weight is above it, it rises, for earlier proposals too.
+            excess = np.sort(weights)[::-1].cumsum() - weights.sum() / usual
+            ceiling = max(usual, np.max(excess / np.arange(1, len(pool) + 1)))
+            accepted = np.flatnonzero(uniforms * ceiling < weights)[:count].tolist()
+            bar.update(max(len(accepted) - bar.n, 0))
+    return [pool[index] for index in accepted]
 
 
 class _Gains:

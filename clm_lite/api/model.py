@@ -198,9 +198,9 @@ class Model:
     ) -> list[Words]:
         """Sentences drawn by their probability, of up to ``Limits.words`` words.
 
-        That is exact but for a clm, whose energies choose among many of its grammar's sentences.
-        With a ``grammar``, only its sentences are drawn, each from among ``particles`` (100)
-        candidates. More of them come closer to the model's probabilities; 1 is plain masking.
+        In a ``.cfg``, a symbol's rules are equally likely. A clm draws by rejection from its
+        grammar. With a ``grammar``, only its sentences are drawn, and ``particles`` prefixes are
+        kept at a time. More of them come closer to the model's probabilities; 1 is plain masking.
         """
         from clm_lite.api.generating import generate
 

@@ -1,21 +1,40 @@
-"""Generating from any word-by-word model, within a grammar's language."""
+"""Generating from any word-by-word model, within a grammar's language.
 
-from functools import lru_cache
+This is ``particles.run_prefixes`` with a whole step in one array. It also keeps room for rare
+patterns of words, and it gives less room to prefixes that matter little.
+"""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from math import inf, log
 from random import Random
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clm_lite.api.storage import Stored
-from clm_lite.baselines.network import Network
+from clm_lite.compose import Array
 from clm_lite.corpus import END, UNKNOWN, Words
 from clm_lite.formats.limits import how_to_raise
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.spelling import Spelling, listing
+from clm_lite.formats.spelling import Spelling, in_one_notation, listing
 from clm_lite.grammar import Grammar
 from clm_lite.language import Language
-from clm_lite.particles import Masked, run_particles, shares
+from clm_lite.particles import run_particles, survival_chances, survivors
 
+LEAST_ROOM = 100  # prefixes
+ROOM_PER_DRAW = 10
+MOST_ROOM = 2000
+MOST_CANDIDATES = 2**22  # prefixes times words, to bound the memory of a step
 PATIENCE = 50  # runs in a row that may come to nothing
+
+
+class WordByWord(Protocol):
+    def next_words(self, prefixes: Sequence[Words], words: Words) -> Array:
+        """After prefixes of one length, each word's probability, and last the end's."""
+        ...
 
 
 def language_of(form: NormalForm | None) -> Language:
@@ -27,58 +46,145 @@ def language_of(form: NormalForm | None) -> Language:
     return Language(Grammar(grammar.start, grammar.binary, lexical))
 
 
+class Mask:
+    """A model's probabilities of the words that a language allows next.
+
+    Words with the same tags are of one class, since the grammar cannot tell them apart. A prefix's
+    pattern has the first word of each class in place of its own, so that many share one chart.
+    """
+
+    def __init__(self, model: WordByWord, spelling: Spelling, language: Language) -> None:
+        self.model = model
+        self.language = language
+        self.words = language.grammar.words
+        self.spelled = _as_the_model_spells(self.words, spelling)
+        tags = defaultdict(set)
+        for (A, word), weight in language.grammar.lexical.items():
+            if weight > 0:
+                tags[word].add(A)
+        first: dict[frozenset[str], str] = {}
+        self.stand_in = {w: first.setdefault(frozenset(tags[w]), w) for w in self.words}
+        self._tags = list(first)  # of each class
+        numbers = {word: number for number, word in enumerate(first.values())}
+        self.classes = np.array([numbers[self.stand_in[word]] for word in self.words])
+        self._rows: dict[Words, Array] = {}  # the likeliest prefixes come up in every run
+        vars(self).update(allowed=cache(self.allowed))
+
+    def pattern(self, prefix: Words) -> Words:
+        return tuple(self.stand_in[word] for word in prefix)
+
+    def number_patterns(self, prefixes: list[Words], rows: NDArray, columns: NDArray) -> NDArray:
+        """A number for the pattern of each prefix in ``rows``, with its word in ``columns``."""
+        numbers: dict[Words, int] = {}
+        before = np.array([numbers.setdefault(self.pattern(p), len(numbers)) for p in prefixes])
+        return before[rows] * len(self._tags) + self.classes[columns]
+
+    def allowed(self, pattern: Words) -> list[bool]:
+        """Whether each class may come next, and last whether the end may."""
+        symbols = self.language.predicted(pattern)
+        classes = [not tags.isdisjoint(symbols) for tags in self._tags]
+        return [*classes, self.language.is_sentence(pattern)]
+
+    def __call__(self, prefixes: list[Words]) -> Array:
+        """(prefixes, words and the end), with 0 for what is forbidden."""
+        if len(self._rows) * len(self.words) > MOST_CANDIDATES:
+            self._rows.clear()
+        if new := [prefix for prefix in prefixes if prefix not in self._rows]:
+            self._rows.update(zip(new, self._ask_model(new), strict=True))
+        return np.array([self._rows[prefix] for prefix in prefixes])
+
+    def _ask_model(self, prefixes: list[Words]) -> Array:
+        by_class = np.array([self.allowed(self.pattern(prefix)) for prefix in prefixes])
+        is_allowed = by_class[:, np.append(self.classes, -1)]
+        asked = np.flatnonzero(is_allowed[:, :-1].any(0))
+        words = tuple(self.spelled[self.words[n]] for n in asked)
+        spelled = [tuple(self.spelled[word] for word in prefix) for prefix in prefixes]
+        probabilities = np.zeros(is_allowed.shape)
+        probabilities[:, np.append(asked, -1)] = self.model.next_words(spelled, words)
+        return probabilities * is_allowed
+
+
 def generate_within(
-    model: Stored,
-    spelling: Spelling,
-    language: Language,
-    count: int,
-    particles: int,
-    random: Random,
-    max_words: int,
+    mask: Mask, count: int, particles: int | None, random: Random, max_words: int
 ) -> list[Words]:
-    """``count`` sentences in the grammar's spelling, each from its own run of the particles."""
-    if language.shortest > max_words:
+    """``count`` sentences in the grammar's spelling. One run serves several of them."""
+    if mask.language.shortest > max_words:
         raise ValueError(
-            f"the grammar's shortest sentence has {language.shortest} words, and the limit is "
+            f"the grammar's shortest sentence has {mask.language.shortest} words, and the limit is "
             f"{max_words}: {how_to_raise('words')}"
         )
-    masked = mask(model, spelling, language)
+    affordable = min(MOST_ROOM, MOST_CANDIDATES // len(mask.words))
+    room = particles or max(LEAST_ROOM, min(ROOM_PER_DRAW * count, affordable))
+    draws = max(1, room // ROOM_PER_DRAW)
 
-    def draw() -> Words:
+    @cache
+    def masked(prefix: Words) -> dict[str, float]:
+        return {w: p for w, p in zip([*mask.words, END], mask([prefix])[0], strict=True) if p}
+
+    def attempt() -> dict[Words, float]:
+        if room == 1:  # plain masking
+            return {one.words: 0.0 for one in run_particles(masked, 1, random, max_words)}
+        return weigh_sentences(mask, room, random, max_words)
+
+    def run() -> list[Words]:
         for _ in range(PATIENCE):
-            if found := run_particles(masked, particles, random, max_words):
-                return random.choices(found, shares(found))[0].words
+            if found := attempt():
+                log_weights = np.array(list(found.values()))
+                weights = np.exp(log_weights - log_weights.max())
+                return random.choices(list(found), weights.tolist(), k=draws)
         raise ValueError(
             f"the model finished no sentence of the grammar within {max_words} words. It may rule "
             f"them all out. Otherwise use more particles, or {how_to_raise('words')}"
         )
 
-    return [draw() for _ in range(count)]
+    sentences: list[Words] = []
+    while len(sentences) < count:
+        sentences += run()
+    return sentences[:count]
 
 
-def mask(model: Stored, spelling: Spelling, language: Language) -> Masked:
-    """The model's probabilities of the words that the language allows next."""
-    matches = {word: spelling.match((word,)) for word in language.grammar.words}
-    if lacking := [word for word, match in matches.items() if match in [(), (UNKNOWN,)]]:
+def weigh_sentences(mask: Mask, room: int, random: Random, max_words: int) -> dict[Words, float]:
+    """Some sentences, with log weights. On average, each sentence weighs its probability."""
+    prefixes: list[Words] = [()]
+    weights = np.ones(1)
+    log_scale = 0.0  # of the weights, which would underflow in a long sentence
+    sentences: dict[Words, float] = {}
+    log_finished = -inf
+    while prefixes:
+        longer = weights[:, None] * mask(prefixes)
+        for row in np.flatnonzero(longer[:, -1]):
+            sentences[prefixes[row]] = log_scale + log(longer[row, -1])
+            log_finished = np.logaddexp(log_finished, sentences[prefixes[row]])
+        rows, columns = np.nonzero(longer[:, :-1])
+        if len(rows) == 0 or len(prefixes[0]) == max_words:
+            break
+        weights = longer[rows, columns]
+        log_scale += log(weights.sum())
+        weights /= weights.sum()
+
+        # A light prefix may have few or likely words to come, so each pattern gets some room too.
+        patterns = mask.number_patterns(prefixes, rows, columns)
+        totals = np.bincount(patterns, weights)
+        claims = weights + weights / totals[patterns] / np.count_nonzero(totals)
+
+        # Words only lower a weight. So room shrinks, and the run ends, as the finished outweigh it.
+        room_left = room * np.exp(min(0, log_scale - log_finished))
+        chances = survival_chances(claims, room_left)
+        kept = survivors(chances, random)
+        prefixes = [(*prefixes[rows[n]], mask.words[columns[n]]) for n in kept]
+        weights = weights[kept] / chances[kept]
+    return sentences
+
+
+def _as_the_model_spells(words: list[str], spelling: Spelling) -> dict[str, str]:
+    """A word that the model reads as a class, or as another word, would get too much weight."""
+    matches = {word: spelling.match((word,)) for word in words}
+    if lacking := [w for w in words if list(map(_bare, matches[w])) != [_bare(w)]]:
         examples = listing(lacking)
         raise ValueError(f"the model lacks {len(lacking)} of the grammar's words: {examples}")
-    spelled = {word: match[0] for word, match in matches.items()} | {END: END}
-
-    @lru_cache(maxsize=10_000)  # many particles share a prefix
-    def masked(prefix: Words) -> dict[str, float]:
-        allowed = language.next_words(prefix)
-        before = tuple(spelled[word] for word in prefix)
-        probabilities = _probabilities(model, before, [spelled[word] for word in allowed])
-        return dict(zip(allowed, probabilities, strict=True))
-
-    return masked
+    return {word: match for word, [match] in matches.items()}
 
 
-def _probabilities(model: Stored, prefix: Words, words: list[str]) -> list[float]:
-    """Of each of the words, or of ``END``, coming next. A network gives them all in one step."""
-    if isinstance(model, Network):
-        everything = model.next_word(model.vocabulary.encode(prefix))
-        numbers = model.vocabulary.encode(words)
-        return [everything[-1 if w == END else n] for w, n in zip(words, numbers, strict=True)]
-    continued = [prefix if word == END else (*prefix, word) for word in words]
-    return [float(np.exp(scores[len(prefix)])) for scores in model.each_word(continued)]
+def _bare(word: str) -> str:
+    """The same for all the ways to write one word."""
+    return unicodedata.normalize("NFC", in_one_notation(word).casefold())

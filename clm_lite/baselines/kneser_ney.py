@@ -111,6 +111,12 @@ class KneserNey:
             scores.append(np.array([log(self.probability(n[-1], n[:-1])) for n in ngrams]))
         return scores
 
+    def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
+        """After each prefix, each word's probability, and last the end's. All must be known."""
+        contexts = [(START, *prefix)[max(0, len(prefix) + 2 - self.order) :] for prefix in prefixes]
+        rows = {c: [self.probability(word, c) for word in (*words, END)] for c in set(contexts)}
+        return np.array([rows[context] for context in contexts])
+
     def draw(self, random: Random, max_words: int) -> Ngram | None:
         """One sentence, or None if it grows too long."""
         words = [START]

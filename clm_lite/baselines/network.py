@@ -67,17 +67,26 @@ class Network(nn.Module):
                 log_p[is_unknown] = 0
         return np.array([log_p.sum() for log_p in scores])
 
+    def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
+        """After prefixes of one length, each word's probability, and last the end's."""
+        columns = [*self.vocabulary.encode(words), self.mark]
+        ids = torch.tensor([(self.mark, *self.vocabulary.encode(prefix)) for prefix in prefixes])
+        groups = ids.split(TOKENS_AT_ONCE // ids.shape[1] + 1)
+        return torch.cat([self._following(group)[:, columns] for group in groups]).double().numpy()
+
     @torch.no_grad()
-    def next_word(self, ids: Sequence[int]) -> list[float]:
-        """The probability of each word after these, by its number, and last that of the end."""
-        state = self.states(pack_sequence([torch.tensor([self.mark, *ids])]), 0.0)[-1]
-        return self.output(state).softmax(0).tolist()
+    def _following(self, ids: Tensor) -> Tensor:
+        """From prefixes (n, length) to the probabilities (n, words + 1) of what comes next."""
+        count, length = ids.shape
+        packed = PackedSequence(ids.T.flatten(), torch.full((length,), count))
+        return self.output(self.states(packed, 0.0)[-count:]).softmax(1)
 
     def draw(self, random: Random, max_words: int) -> tuple[str, ...] | None:
         """One sentence, or None if it grows too long."""
         ids: list[int] = []
         while len(ids) <= max_words:
-            [number] = random.choices(range(self.mark + 1), self.next_word(ids))
+            [probabilities] = self._following(torch.tensor([[self.mark, *ids]])).tolist()
+            [number] = random.choices(range(self.mark + 1), probabilities)
             if number == self.mark:
                 return self.vocabulary.decode(ids)
             ids.append(number)

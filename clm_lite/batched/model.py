@@ -60,19 +60,24 @@ class CompositionalModel:
 
     def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
         """Each word's log probability, and the end's. The first word bears ``log_z``."""
-        if self.composer is not None:
-            raise ValueError(
-                "a clm has no word-by-word probabilities: a phrase's energy depends on words that "
-                "are still to come. Ask the pcfg that it was trained on"
-            )
         ids = [self.vocabulary.encode(sentence) for sentence in sentences]
         found = prefix.word_scores(self.grammar.to(torch.float64), self._left_corners, ids)
         for scores in found:
             scores[0] -= self.log_z or 0.0
         return found
 
+    def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
+        """After possible prefixes of one length, each word's probability, and last the end's."""
+        *ids, columns = map(self.vocabulary.encode, [*prefixes, words])
+        return prefix.next_words(self.grammar.to(torch.float64), self._left_corners, ids, columns)
+
     @cached_property
     def _left_corners(self) -> torch.Tensor:
+        if self.composer is not None:
+            raise ValueError(
+                "a clm has no word-by-word probabilities: a phrase's energy depends on words that "
+                "are still to come. Ask the pcfg that it was trained on"
+            )
         return prefix.left_corners(self.grammar.to(torch.float64))
 
     def has_energies(self, sentence: Sequence[object]) -> bool:

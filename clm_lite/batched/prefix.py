@@ -35,7 +35,7 @@ def word_scores(grammar: TensorGrammar, corners: Tensor, sentences: Sequence[Ids
     found: dict[Ids, Scores] = {(): np.array([-np.inf])}
     for batch, members, _ in batches(grammar, [ids for ids in sentences if ids]):
         chart = inside(grammar, batch)
-        log_prefixes = _log_prefixes(grammar, corners, batch, chart)
+        log_prefixes, _ = _log_prefixes(grammar, corners, batch, chart)
         for index, ids in enumerate(members):
             totals = torch.cat([log_prefixes[index, : len(ids) + 1], chart.log_scores[index, None]])
             scores = torch.where(totals[1:].isfinite(), totals.diff(), -torch.inf)
@@ -43,10 +43,34 @@ def word_scores(grammar: TensorGrammar, corners: Tensor, sentences: Sequence[Ids
     return [found[tuple(ids)].copy() for ids in sentences]
 
 
+@torch.no_grad()
+def next_words(
+    grammar: TensorGrammar, corners: Tensor, prefixes: Sequence[Ids], words: Ids
+) -> Scores:
+    """After possible prefixes of one length, each word's probability, and last the end's."""
+    k = len(prefixes[0])
+    longer = [(*ids, 0) for ids in prefixes]  # any word will do: we want what is predicted for it
+    found: dict[Ids, Scores] = {}
+    for batch, members, _ in batches(grammar, longer):
+        chart = inside(grammar, batch)
+        log_prefixes, predicted = _log_prefixes(grammar, corners, batch, chart)
+        following = predicted[k :: k + 1, grammar.phrases :] @ grammar.lexicon[list(words)].T
+        ends = following.new_zeros(len(members))
+        if k > 0:
+            rows = [batch.row(s, 0, k) for s in range(len(members))]
+            scales = (chart.log_scales[rows] - log_prefixes[:, k]).exp()
+            ends = all_cells(grammar, chart)[rows] @ grammar.start * scales
+        found.update(zip(members, torch.column_stack([following, ends]).cpu().numpy(), strict=True))
+    return np.array([found[ids] for ids in longer])
+
+
 def _log_prefixes(
     grammar: TensorGrammar, corners: Tensor, batch: Batch, chart: BatchChart
-) -> Tensor:
-    """The log weight of all that begin with each sentence's first k words: (sentences, k)."""
+) -> tuple[Tensor, Tensor]:
+    """The log weight of all that begin with each sentence's first k words: (sentences, k).
+
+    And the symbols that are predicted to start at each word: (words, symbols).
+    """
     cells = all_cells(grammar, chart)
     lengths = batch.owners.bincount()
     first_words = lengths.cumsum(0) - lengths  # their places in the batch
@@ -71,4 +95,4 @@ def _log_prefixes(
         parents = weights[:, :, None] * predicted[starts, : grammar.phrases]
         right = grammar.right_outside(parents.flatten(0, 1), cells[rows.flatten()])
         predicted[first_words[active] + k] = right.unflatten(0, rows.shape).sum(1) @ corners
-    return log_prefixes
+    return log_prefixes, predicted

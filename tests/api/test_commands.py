@@ -304,7 +304,7 @@ def test_the_commands_rank_score_and_generate(cli, write, pcfg):
     cli("score", pcfg, path, "--each-tree").assert_refused("plain sentences")
     cli("parse", pcfg, path, "--best", 2, "--decoder", "mbr").assert_refused("not allowed with")
     cli("evaluate", pcfg, path, "--decoder", "mbr").assert_refused("have trees")
-    cli("generate", write("g.cfg", "S -> 'a'")).assert_refused("not probabilities")
+    assert cli("generate", write("g.cfg", "S -> 'a'"), "--count", 2).out == "a\na\n"
 
 
 def test_a_page_of_trees_keeps_words_as_text_and_replaces_only_such_a_page(cli, write, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import clm_lite
+from clm_lite import Limits
 from clm_lite._support.progress import show_progress
 from clm_lite.api import generating
 from clm_lite.batched.composers import PaperComposer
@@ -62,6 +63,47 @@ def test_a_few_sentences_are_chosen_by_weight_without_a_whole_pool(heavy, most_p
     chosen = [generating.choose(propose, 5, Random(seed)) for seed in range(200)]
     assert np.mean(chosen) == pytest.approx(0.5, abs=0.06)
     assert sum(proposed) / 200 < most_proposed
+
+
+def test_a_large_draw_repeats_no_proposal_and_follows_the_weights():
+    random = np.random.default_rng(0)
+
+    def propose(n):
+        points = random.normal(size=n)
+        return list(points), 1.5 * points - 1.5**2 / 2  # these weights move the mean to 1.5
+
+    chosen = generating.choose(propose, 2000, Random(0))
+    assert len(set(chosen)) == 2000
+    assert np.mean(np.array(chosen) > 1.5) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_cfg_takes_each_written_rule_equally_often(write):
+    rules = (
+        "S -> Pet | 'no' 'pets' 'here'\nPet -> 'cat' | 'dog' | 'a' Small\nSmall -> 'rat' | 'ant'"
+    )
+    drawn = Counter(map(" ".join, clm_lite.load(write("pets.cfg", rules)).generate(6000)))
+    expected = {"no pets here": 3000, "cat": 1000, "dog": 1000, "a rat": 500, "a ant": 500}
+    assert drawn == pytest.approx(expected, abs=150)
+
+
+@pytest.mark.parametrize("recursive, single", [(1, 0.5), (2, 2 / 3), (2000, 2000 / 2001)])
+def test_a_recursive_cfg_gives_the_trees_that_end(recursive, single, write):
+    """With n > 1 rules like S -> S S to one S -> 'a', only one tree in n ends."""
+    rules = "S -> 'a'" + "".join(f" | S S 'w{n}'" for n in range(recursive))
+    model = clm_lite.load(write("g.cfg", rules))
+    model.limits = Limits(words=2000)
+    assert model.generate(1000).count(("a",)) / 1000 == pytest.approx(single, abs=0.06)
+
+
+def test_a_cfg_gives_trees_and_obeys_another_grammar(write):
+    model = clm_lite.load(write("g.cfg", "S -> N | N S | Never\nN -> 'a' | 'b'\nNever -> Never N"))
+    [tree] = model.generate_trees(grammar=write("only.cfg", "S -> 'a' 'b'"))
+    assert str(tree) == "(S (N a) (S (N b)))"
+
+
+def test_a_cfg_with_no_sentence_says_so(write):
+    with pytest.raises(ValueError, match="language is empty"):
+        clm_lite.load(write("g.cfg", "S -> S 'a'")).generate()
 
 
 def test_gains_are_those_of_the_scores_even_where_float32_underflows():
