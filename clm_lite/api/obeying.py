@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 from math import inf, log
 from random import Random
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from clm_lite.grammar import Grammar
 from clm_lite.language import Language
 from clm_lite.particles import run_particles, survival_chances, survivors
 
-LEAST_ROOM = 100  # prefixes
+LEAST_ROOM = 200  # prefixes
 ROOM_PER_DRAW = 10
 MOST_ROOM = 2000
 MOST_CANDIDATES = 2**22  # prefixes times words, to bound the memory of a step
@@ -35,6 +35,14 @@ class WordByWord(Protocol):
     def next_words(self, prefixes: Sequence[Words], words: Words) -> Array:
         """After prefixes of one length, each word's probability, and last the end's."""
         ...
+
+
+class Found(NamedTuple):
+    """A sentence that a run has finished."""
+
+    words: Words
+    log_weight: float  # of its probability divided by its chance
+    chance: float  # with which it survived all the thinning
 
 
 def language_of(form: NormalForm | None) -> Language:
@@ -121,17 +129,15 @@ def generate_within(
     def masked(prefix: Words) -> dict[str, float]:
         return {w: p for w, p in zip([*mask.words, END], mask([prefix])[0], strict=True) if p}
 
-    def attempt() -> dict[Words, float]:
+    def attempt() -> list[Found]:
         if room == 1:  # plain masking
-            return {one.words: 0.0 for one in run_particles(masked, 1, random, max_words)}
+            return [Found(one.words, 0, 1) for one in run_particles(masked, 1, random, max_words)]
         return weigh_sentences(mask, room, random, max_words)
 
     def run() -> list[Words]:
         for _ in range(PATIENCE):
             if found := attempt():
-                log_weights = np.array(list(found.values()))
-                weights = np.exp(log_weights - log_weights.max())
-                return random.choices(list(found), weights.tolist(), k=draws)
+                return draw_by_weight(found, draws, random)
         raise ValueError(
             f"the model finished no sentence of the grammar within {max_words} words. It may rule "
             f"them all out. Otherwise use more particles, or {how_to_raise('words')}"
@@ -143,18 +149,19 @@ def generate_within(
     return sentences[:count]
 
 
-def weigh_sentences(mask: Mask, room: int, random: Random, max_words: int) -> dict[Words, float]:
-    """Some sentences, with log weights. On average, each sentence weighs its probability."""
+def weigh_sentences(mask: Mask, room: int, random: Random, max_words: int) -> list[Found]:
+    """Some sentences of the language. On average, each sentence weighs its probability."""
     prefixes: list[Words] = [()]
-    weights = np.ones(1)
+    weights = survival = np.ones(1)
     log_scale = 0.0  # of the weights, which would underflow in a long sentence
-    sentences: dict[Words, float] = {}
+    sentences = []
     log_finished = -inf
     while prefixes:
         longer = weights[:, None] * mask(prefixes)
         for row in np.flatnonzero(longer[:, -1]):
-            sentences[prefixes[row]] = log_scale + log(longer[row, -1])
-            log_finished = np.logaddexp(log_finished, sentences[prefixes[row]])
+            log_weight = log_scale + log(longer[row, -1])
+            sentences.append(Found(prefixes[row], log_weight, survival[row]))
+            log_finished = np.logaddexp(log_finished, log_weight)
         rows, columns = np.nonzero(longer[:, :-1])
         if len(rows) == 0 or len(prefixes[0]) == max_words:
             break
@@ -173,7 +180,26 @@ def weigh_sentences(mask: Mask, room: int, random: Random, max_words: int) -> di
         kept = survivors(chances, random)
         prefixes = [(*prefixes[rows[n]], mask.words[columns[n]]) for n in kept]
         weights = weights[kept] / chances[kept]
+        survival = survival[rows[kept]] * chances[kept]
     return sentences
+
+
+def draw_by_weight(found: list[Found], count: int, random: Random) -> list[Words]:
+    """Part of a sentence's weight is its own probability. The rest stands for dropped sentences.
+
+    Those are many, and would seldom repeat, so the draws that fall on that rest are spread evenly.
+    """
+    sentences, log_weights, chances = zip(*found, strict=True)
+    weights = np.exp(log_weights - np.logaddexp.reduce(log_weights))
+    own = weights * chances
+    own_total = own.sum()
+    points = [point for _ in range(count) if (point := random.random()) < own_total]
+    rest = count - len(points)
+    start = random.random()
+    points += [own_total + (1 - own_total) * (start + n) / rest for n in range(rest)]
+    random.shuffle(points)
+    edges = np.concatenate([own, weights - own]).cumsum()
+    return [sentences[n % len(found)] for n in np.searchsorted(edges, points, side="right")]
 
 
 def _as_the_model_spells(words: list[str], spelling: Spelling) -> dict[str, str]:

@@ -50,7 +50,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     option("--count", type=count, default=10, metavar="N", help="how many (default: 10)")
     option("--seed", type=int, default=0, metavar="N", help="for the draws (default: 0)")
     option("--grammar", metavar="FILE", help="draw only the sentences of this .cfg or .pcfg")
-    option("--particles", type=count, metavar="N", help="prefixes kept (default: 100 to 2000)")
+    option("--particles", type=count, metavar="N", help="prefixes kept (default: 200 to 2000)")
     option("--trees", action="store_true", help="print each sentence's sampled tree")
     add_tree_options(parser)
     add_limits(parser, ["words", "rules"])

@@ -138,7 +138,7 @@ def test_the_books_models_are_followed_whatever_the_first_word(name, write):
 
 
 def test_a_rare_start_is_found_among_many_likelier_ones_that_lead_nowhere(write):
-    """Far more than 100 prefixes outweigh "excuse me", but each has many words still to pay for."""
+    """Far more than 200 prefixes outweigh "excuse me", but each has many words still to pay for."""
     common = "i you we they it that the a and so but is was know think have do to of in"
     grammar = clm_lite.load(
         write("g.cfg", "S -> 'excuse' 'me' |" + " W" * 20 + alternatives(W=common))
@@ -167,10 +167,16 @@ def test_a_thinned_run_weighs_each_sentence_rightly_on_average(write):
     mask = Mask(model.core, model._spelling, language)
     random = Random(0)
     runs = [weigh_sentences(mask, 3, random, 9) for _ in range(1000)]
+    runs = [{found.words: found.log_weight for found in run} for run in runs]
     weights = np.exp([[run.get(words, -np.inf) for words in SENTENCES] for run in runs])
     errors = weights.mean(0) - np.exp(model.score(SENTENCES))
     assert (weights == 0).any()
     assert (abs(errors) <= 4 * weights.std(0) / 1000**0.5 + 1e-12).all()
+
+
+def test_draws_from_a_huge_language_do_not_repeat(write):
+    grammar = write("g.cfg", "S ->" + " N" * 20 + alternatives(N="kids birds fish garden"))
+    assert len(set(KINDS["unigram"]().generate(400, grammar=grammar))) == 400
 
 
 def test_a_sentence_too_unlikely_for_a_float_is_drawn(write):
