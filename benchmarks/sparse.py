@@ -29,8 +29,7 @@ from clm_lite.corpus import Vocabulary
 from clm_lite.decode import best_tree
 from clm_lite.experiments.download import load_corpus
 from clm_lite.experiments.stanford import as_the_authors, entries, vocabulary_of
-from clm_lite.formats.stanford_download import stanford_path
-from clm_lite.formats.stanford_file import read_stanford
+from clm_lite.formats.stanford_file import read_stanford, stanford_path
 from clm_lite.grammar import Grammar
 from clm_lite.ranking import log_weight
 

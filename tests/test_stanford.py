@@ -25,9 +25,8 @@ from clm_lite.experiments import stanford
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.paper import FIGURE_LEVELS, PaperSettings, paper_trial
 from clm_lite.experiments.results import recorded
-from clm_lite.formats import stanford_download, stanford_file
-from clm_lite.formats.stanford_download import stanford_path
-from clm_lite.formats.stanford_file import ANY, StanfordTables, read_stanford
+from clm_lite.formats import stanford_file
+from clm_lite.formats.stanford_file import ANY, StanfordTables, read_stanford, stanford_path
 from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
 from clm_lite.formats.treebank import read_trees
 
@@ -152,7 +151,7 @@ def test_what_the_stanford_grammar_cannot_do_is_a_clear_error(tmp_path):
 def test_the_download_is_checked_and_happens_once(own_cache, tmp_path, monkeypatch):
     (tmp_path / "right").write_bytes(b"a grammar")
     (tmp_path / "wrong").write_bytes(b"a login page")
-    monkeypatch.setattr(stanford_download, "SHA256", sha256(b"a grammar").hexdigest())
+    monkeypatch.setattr(stanford_file, "SHA256", sha256(b"a grammar").hexdigest())
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -192,7 +191,7 @@ def toy_file(own_cache, tmp_path, monkeypatch):
 
 
 def test_the_command_parses_by_name_from_the_converted_copy(toy_file, monkeypatch, capsys):
-    monkeypatch.setattr(stanford_download, "SHA256", sha256(b"toy").hexdigest())
+    monkeypatch.setattr(stanford_file, "SHA256", sha256(b"toy").hexdigest())
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"owls hunt\n")))
     assert main(["parse", "stanford", "-"]) == 0
     assert capsys.readouterr().out == "(S (NP (NNS owls)) (VP (VBP hunt)))\n"
@@ -213,7 +212,7 @@ def test_reproduce_writes_its_files_and_resumes(toy_file, tmp_path, monkeypatch)
     assert list(table.index) == ["3-gram KN", "5-gram KN", "RNN", *stanford.ROWS]
     assert (tmp_path / "figure5.png").read_bytes().startswith(b"\x89PNG")
     results = json.loads((tmp_path / "results.json").read_text())
-    assert results.keys() == recorded("stanford").keys()
+    assert results.keys() == {*recorded("stanford"), "files_sha256"}
     assert min(results["no_tree"].values()) > 0
 
     lost, *kept = sorted(tmp_path.glob("cache/models/score_text*.safetensors"))
@@ -231,7 +230,7 @@ def real_file(reference_data):
 
 @pytest.mark.slow
 def test_the_real_grammar_parses_newspaper_text(reference_data, real_file):
-    assert sha256(real_file.read_bytes()).hexdigest() == stanford_download.SHA256
+    assert sha256(real_file.read_bytes()).hexdigest() == stanford_file.SHA256
     gold = clm_lite.read(*sorted(reference_data.glob("treebank/*.mrg"))).up_to(15).trees[::12]
     model = clm_lite.load(real_file)
     assert len(gold) > 30
@@ -254,7 +253,7 @@ def arrays():
 def test_the_recorded_table_is_the_mean_of_the_recorded_sentences(arrays):
     run = recorded("stanford")
     assert run["settings"] == asdict(PaperSettings()) and not run["quick"]
-    assert run["grammar_sha256"] == stanford_download.SHA256
+    assert run["grammar_sha256"] == stanford_file.SHA256
     for name in stanford.ROWS:
         row = [run["table1"][name][column] for column in ("10", "20", "40")]
         assert arrays[f"{name}/losses"].mean(1)[:3] == pytest.approx(row, abs=1e-4)

@@ -82,5 +82,5 @@ def test_a_quick_run_writes_every_row_that_the_record_has_but_stanfords(referenc
     command = ["reproduce", "treebank", "--quick", "--data", reference_data, "--out", tmp_path]
     assert main(list(map(str, command))) == 0
     run = json.loads((tmp_path / "results.json").read_bytes())
-    assert run["quick"] and run.keys() == recorded("treebank").keys()
+    assert run["quick"] and run.keys() == {*recorded("treebank"), "files_sha256"}
     assert list(run["table"]) == list(recorded("treebank")["table"])[:-1]

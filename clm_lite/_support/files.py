@@ -31,7 +31,8 @@ def check_output(path: Path, kind: str, is_ours: Callable[[Path], bool]) -> None
         if not is_replaceable:
             raise ValueError(f"{path} exists and is not {kind}: choose another name")
     try:
-        TemporaryFile(dir=_target(path).parent).close()
+        nearest = next(folder for folder in _target(path).parents if folder.exists())
+        TemporaryFile(dir=nearest).close()
     except NotADirectoryError as error:
         raise ValueError(f"cannot write {path}: one of its folders is a file") from error
     except OSError as error:
@@ -45,6 +46,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     """
     with errors_named(str(path)):
         target = _target(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
@@ -84,12 +86,11 @@ def _hash(content: bytes) -> str:
 
 
 def _target(path: Path) -> Path:
-    """The file behind any links, in a folder that now exists."""
+    """The file behind any links, unless it is read-only."""
     target = Path(os.path.realpath(path))
     try:
         mode = target.stat().st_mode
     except FileNotFoundError:
-        target.parent.mkdir(parents=True, exist_ok=True)
         return target
     # Renaming would replace a read-only file, and root has access to any: so look at the mode.
     if not mode & 0o222 or not os.access(target, os.W_OK):

@@ -13,7 +13,7 @@ from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.lines import read_lines
 from clm_lite.formats.model_file import is_saved_model, read_record
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.stanford_download import NAME, stanford_path
+from clm_lite.formats.stanford_file import NAME, read_stanford, stanford_path
 from clm_lite.grammar import Grammar
 
 if TYPE_CHECKING:
@@ -71,7 +71,6 @@ def model_of(
 
 def _stanford(source: Path, limits: Limits) -> Model:
     from clm_lite.api.english import EnglishModel
-    from clm_lite.formats.stanford_file import read_stanford
 
     return EnglishModel(read_stanford(stanford_path(source)), limits)
 

@@ -247,7 +247,6 @@ def run(quick: bool, data: Path, read: Callable[[Path], Text]) -> Report:
         "settings": asdict(settings),
         "distortion_seeds": {level: trial.seeds[level] for level in FIGURE_LEVELS},
         "corpus_sha256": {p: sha256(repr(getattr(given, p)).encode()).hexdigest() for p in parts},
-        "files_sha256": {name: sha256(content).hexdigest() for name, content in files.items()},
     }
 
     known = f"All models know the {len(vocabulary) - 1} words that occur twice or more in train"

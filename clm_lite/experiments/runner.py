@@ -45,6 +45,7 @@ def reproduce(experiment: str, out: Path, quick: bool, **options: Any) -> str:
         "quick": quick,
         **report.results,
         "corpus_sha256": report.results.get("corpus_sha256", SHA256),
+        "files_sha256": {name: _hash(report.files[name]) for name in names},
         "versions": {
             "python": platform.python_version(),
             **{name: version(name) for name in ("clm-lite", "torch", "numpy")},
@@ -71,9 +72,9 @@ def check_out(out: Path, command: str, names: list[str]) -> None:
     earlier = _record(record)
 
     def is_its_file(path: Path) -> bool:
-        if "files_sha256" not in earlier:  # only a run on a reader's corpus records them
+        if "files_sha256" not in earlier:  # an earlier release did not always record them
             return bool(earlier)
-        return sha256(path.read_bytes()).hexdigest() == earlier["files_sha256"].get(path.name)
+        return _hash(path.read_bytes()) == earlier["files_sha256"].get(path.name)
 
     for name in names:
         check_output(out / name, "as a run left it", is_its_file)
@@ -85,3 +86,7 @@ def _record(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
+
+
+def _hash(content: bytes | str) -> str:
+    return sha256(content.encode() if isinstance(content, str) else content).hexdigest()

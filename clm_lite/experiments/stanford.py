@@ -51,8 +51,7 @@ from clm_lite.experiments.results import Report, frame, recorded
 from clm_lite.formats.limits import DEFAULT_LIMITS
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import split_words
-from clm_lite.formats.stanford_download import stanford_path
-from clm_lite.formats.stanford_file import StanfordTables, read_stanford
+from clm_lite.formats.stanford_file import StanfordTables, read_stanford, stanford_path
 from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
 from clm_lite.formats.treebank import read_trees
 

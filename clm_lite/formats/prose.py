@@ -30,6 +30,7 @@ _TWO_IN_ONE = {"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"}  # cut aft
 
 _QUOTE_OR_BRACKET = re.compile(r"""["()]|(?<!\w)'|(?<=[.!?,])'(?!\w)""")
 _NEXT_START = re.compile(r"""(?:["')]| '')*+ *+(.)""")  # past any closing quotes
+_ENDS_IN_HYPHEN = re.compile(r"(?<=\w)-$")
 _ENDS_IN_STOP = re.compile(r"[.!?。！？।؟]\W{0,8}$")
 _ENDS_IN_MARK = re.compile(r"[.!?。！？।؟,:;…—–-]\W{0,8}(\[\d+\])?$")  # or in a footnote's number
 
@@ -57,8 +58,10 @@ def read_prose(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
         if not is_text:
             continue
         numbers, texts = zip(*group, strict=True)
-        paragraph = " ".join(texts)
-        line_starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
+        # A word that is broken at a hyphen keeps it, since it may be the word's own.
+        pieces = [text if _ENDS_IN_HYPHEN.search(text) else f"{text} " for text in texts]
+        paragraph = "".join(pieces).rstrip()
+        line_starts = list(accumulate(map(len, pieces[:-1]), initial=0))
         starts = {0, *_sentence_breaks(straighten(paragraph))}
         # Wrapped lines seldom all end in a stop, though one of two may end in "Mr."
         if len(texts) > 2 and all(map(_ENDS_IN_STOP.search, texts)):

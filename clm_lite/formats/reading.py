@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from glob import glob
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -159,8 +160,9 @@ def _has_one_to_a_line(file: _File, rows: list[_Row]) -> bool:
         return True
     comments = COMMENTS if file.format == "trees" else ()
     lines = enumerate(map(clean, file.raw), start=1)
-    filled = [number for number, line in lines if line and not line.startswith(comments)]
-    return filled == [row.line for row in rows]
+    filled = (number for number, line in lines if line and not line.startswith(comments))
+    starts = (row.line for row in rows)
+    return all(line == start for line, start in zip_longest(filled, starts))
 
 
 def _file_names(given: str | Path) -> Iterator[str]:

@@ -1,19 +1,32 @@
-"""Reading the Stanford parser's serialized PCFG as plain data. None of its Java is run."""
+"""The Stanford parser's English PCFG (Klein and Manning 2003), which the paper's authors used.
+
+It is fetched from their repository on first use, and read as plain data: none of its Java is run.
+It is under the GNU General Public License, and is no part of this package.
+"""
 
 import gzip
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from http.client import HTTPException
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clm_lite._support.files import cache_dir, write_atomically
 
+NAME = "stanford"
+URL = (
+    "https://raw.githubusercontent.com/kushalarora/CompositionalLM/"
+    "e0fdef3c07fc07a2a13ea0e6a357b1d6ad6e926b/src/resources/englishPCFG.ser.gz"
+)
+SHA256 = "68fd4e0b86c2b857568b31038ed1edcd12de423d9d5155b9af18452d82b5d22a"
+TIMEOUT = 30  # seconds
 LAYOUT = 1  # of the converted tables; a new number makes the cache convert them again
 ANY = -1  # in a table of counts, it stands for every word or for every tag
 # The settings of englishPCFG.ser.gz that ``stanford_lexicon`` is written for.
@@ -38,6 +51,27 @@ class StanfordTables:
     unary: NDArray[np.float64]  # (rules, 3): parent, child, log weight
     seen: NDArray[np.float64]  # (entries, 3): word, tag, count in the training trees
     unseen: NDArray[np.float64]  # (entries, 3): word class, tag, count among new words
+
+
+def stanford_path(source: str | Path = NAME, url: str = URL) -> Path:
+    """For the name ``stanford``, the checked copy in the cache. Any other source is a path."""
+    if str(source) != NAME:
+        return Path(source).expanduser()
+    path = cache_dir() / "stanford" / "englishPCFG.ser.gz"
+    if path.is_file() and sha256(path.read_bytes()).hexdigest() == SHA256:
+        return path
+    try:
+        with urlopen(url, timeout=TIMEOUT) as response:
+            content = response.read()
+        if sha256(content).hexdigest() != SHA256:
+            raise OSError("what came has the wrong SHA-256")
+    except (OSError, HTTPException) as error:
+        raise OSError(
+            f"could not download the Stanford grammar ({error}). Fetch {url} some other way, and "
+            f"put it, unchanged, at {path}, or give its path in place of the name {NAME}"
+        ) from error
+    write_atomically(path, content)
+    return path
 
 
 def read_stanford(path: Path) -> StanfordTables:

@@ -133,6 +133,19 @@ def test_wrapped_lines_are_joined(end, write, recwarn):
     assert not recwarn
 
 
+def test_a_word_broken_at_a_hyphen_is_one_word():
+    lines = ["The far-", "off frogs sang -", "and swam. So did we."]
+    assert list(read_prose(lines)) == [(1, "The far-off frogs sang - and swam."), (3, "So did we.")]
+
+
+@given(st.lists(st.text("aB.?\"'- ", max_size=6), max_size=5))
+def test_joining_lines_loses_no_character_and_makes_no_empty_sentence(lines):
+    lines = [" ".join(line.split()) for line in lines]
+    sentences = [sentence for _, sentence in read_prose(lines)]
+    assert all(map(split_words, sentences))
+    assert "".join(sentences).replace(" ", "") == "".join(lines).replace(" ", "")
+
+
 def test_rows_that_are_not_lines_are_announced_unless_prose_was_asked_for(prose_model, write, cli):
     path = write("t.txt", "The frogs sing. The newts swim.\nThe frogs swim.\n")
     assert "not its lines" in cli("score", prose_model, path).err

@@ -122,7 +122,7 @@ def test_reproduce_syntax_writes_its_files(tmp_path, monkeypatch, capsys):
     assert list(table) == ["sentence_f1", "corpus_f1"]
     assert np.all((table >= 0) & (table <= 100))
     results = json.loads((tmp_path / "out" / "results.json").read_text())
-    assert results["quick"] and results.keys() == recorded("syntax").keys()
+    assert results["quick"] and results.keys() == {*recorded("syntax"), "files_sha256"}
     assert list(table.index) == list(recorded("syntax")["table"])
     for name in ["other_rows", "starts", "development", "recall"]:
         assert list(results[name]) == list(recorded("syntax")[name])

@@ -73,7 +73,7 @@ def test_a_doubtful_folder_is_refused_in_one_line(tmp_path, capsys, files, messa
     out = tmp_path / "out"
     assert main(["reproduce", "paper", "--data", str(tmp_path / "data"), "--out", str(out)]) == 1
     [line] = capsys.readouterr().err.splitlines()
-    assert message in line and not any(out.iterdir())
+    assert message in line and not out.exists()
 
 
 def test_the_tables_have_one_vocabulary_and_replace_only_their_own(tmp_path, monkeypatch, capsys):

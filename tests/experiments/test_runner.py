@@ -63,6 +63,13 @@ def test_a_readers_file_is_refused_before_any_training(runs, tmp_path, capsys, n
     assert name in line and not runs and contents(tmp_path) == {name: content}
 
 
+def test_an_edited_table_is_kept(runs, tmp_path):
+    assert reproduce("paper", tmp_path) == 0
+    (tmp_path / "table1.csv").write_text("my notes")
+    assert reproduce("paper", tmp_path) == 1
+    assert (tmp_path / "table1.csv").read_text() == "my notes"
+
+
 def test_a_file_in_place_of_the_folder_is_refused_before_any_training(runs, tmp_path, capsys):
     (tmp_path / "notes").write_text("mine")
     assert reproduce("fair", tmp_path / "notes" / "results") == 1
