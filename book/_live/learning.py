@@ -6,7 +6,7 @@ from html import escape
 from random import Random
 from typing import Any, NamedTuple
 
-from playground import State, setting
+from playground import State, setting, why_no_parse
 from plots import plot_svg, tag
 from textbook import (
     TOP,
@@ -16,7 +16,6 @@ from textbook import (
     as_text,
     as_weights,
     is_lexical,
-    normalized,
     read_typed,
     rule_name,
 )
@@ -25,12 +24,16 @@ from clm_lite.corpus import Sentence
 from clm_lite.display.plots import Frame, Line
 from clm_lite.formats.example import read_sentence
 from clm_lite.induce import expected_counts, random_grammar
+from clm_lite.inside import inside, total
+from clm_lite.recipes.tied import shares
 
 MAX_SENTENCES = 30
 MAX_STEPS = 500
 MAX_SYMBOLS = 8
 SHOWN = 0.005  # a lighter rule is left out of the table when the grammar has every rule
-LEAST = 0.001  # what a typed rule keeps when the learned weights go into the text
+# When the learned weights go into the text:
+LEAST = 1e-6  # what a typed rule keeps, which is too little to cost the others anything
+WORTH_ADDING = 0.001  # the least weight of a rule that was not typed
 
 
 class Step(NamedTuple):
@@ -50,7 +53,8 @@ def e_step(weights: Weights, sentences: list[Sentence]) -> Step:
 def first_weights(pcfg: Pcfg, start: str, seed: int) -> Weights:
     """The weights as ``given``, random ones for ``every`` rule, or random ones for these rules."""
     if start == "given":
-        return pcfg.weights
+        # Rounded weights may sum to over 1, and so give a likelihood that no PCFG can match.
+        return dict.fromkeys(pcfg.weights, 0.0) | shares(pcfg.weights)
     if start == "every":
         phrases = sorted({A for A, items in pcfg.rules if not is_lexical(items)})
         tags = sorted({A for A, items in pcfg.rules if is_lexical(items)})
@@ -60,23 +64,35 @@ def first_weights(pcfg: Pcfg, start: str, seed: int) -> Weights:
     # A shared address holds only the seed, so the order of the draws must never change.
     rules = sorted(pcfg.weights, key=lambda rule: (rule[0] != TOP, is_lexical(rule[1])))
     random = Random(seed)
-    return normalized({rule: random.expovariate(1) for rule in rules})
+    return shares({rule: random.expovariate(1) for rule in rules})
 
 
 @lru_cache(4)
 def begun(rules: str, text: str, start: str, seed: int) -> tuple[list[Sentence], list[Step]]:
     """The sentences, and a run that ``view`` extends, so that no step is taken twice."""
     pcfg = read_typed(rules).pcfg
+    weights = first_weights(pcfg, start, seed)
+    first = Pcfg(weights)
     sentences = []
     for number, line in enumerate(text.splitlines(), start=1):
         try:
             if line.strip():
                 sentences.append(read_sentence(pcfg.grammar, line))
+                check_has_parse(first, sentences[-1])
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
     if not 1 <= len(sentences) <= MAX_SENTENCES:
         raise ValueError(f"give 1 to {MAX_SENTENCES} sentences, one on each line")
-    return sentences, [e_step(first_weights(pcfg, start, seed), sentences)]
+    return sentences, [e_step(weights, sentences)]
+
+
+def check_has_parse(pcfg: Pcfg, words: Sentence) -> None:
+    pi = inside(pcfg.grammar, words)
+    if total(pcfg.grammar, pi) == 0:
+        raise ValueError(
+            f"{why_no_parse(pcfg, pi)}. EM only reweighs the rules that it starts from, so add a "
+            "rule above, change the sentence, or start from every rule"
+        )
 
 
 def adopted(typed: TypedGrammar, learned: Weights) -> str:
@@ -85,13 +101,13 @@ def adopted(typed: TypedGrammar, learned: Weights) -> str:
     weights = {}
     for rule, weight in typed.pcfg.weights.items():
         weights[rule] = max(learned.get(rule, 0.0), LEAST) if rule[0] in used else weight
-    new = {rule: w for rule, w in learned.items() if rule not in weights and w >= LEAST}
-    weights = normalized(weights | new)
+    new = {rule: w for rule, w in learned.items() if rule not in weights and w >= WORTH_ADDING}
+    weights = shares(weights | new)
     if new:
         return as_text(weights)
     repeats = Counter((rule.parent, rule.items) for rule in typed.rules)
-    shares = {rule: weights.get(rule, 0.0) / count for rule, count in repeats.items()}
-    return typed.with_weights({rule: shares[rule.parent, rule.items] for rule in typed.rules})
+    each = {rule: weights.get(rule, 0.0) / count for rule, count in repeats.items()}
+    return typed.with_weights({rule: each[rule.parent, rule.items] for rule in typed.rules})
 
 
 def weight_table(run: list[Step], least: float) -> str:
@@ -110,7 +126,8 @@ def weight_table(run: list[Step], least: float) -> str:
 
 
 def curve(run: list[Step]) -> str:
-    history = [step.log_likelihood for step in run]
+    # The axis fits the curve, so unrounded numbers would blow up the last bits of a level one.
+    history = [round(step.log_likelihood, 3) for step in run]
     line = Line(range(len(run)), history, marker="dot" if len(run) <= 40 else None)
     limits = (-0.2, max(len(run) - 1, 6) + 0.2)
     frame = Frame(xlabel="EM steps", ylabel="log likelihood", xlim=limits, size=(380, 220))
@@ -129,13 +146,16 @@ def view(state: State) -> dict[str, Any]:
     try:
         sentences, run = begun(state["rules"], state["text"], state["start"], seed)
         while len(run) <= steps:
-            run.append(e_step(normalized(run[-1].counts), sentences))
+            run.append(e_step(shares(run[-1].counts), sentences))
     except ValueError as error:
         return {"errors": {"text": str(error)}}
     run = run[: steps + 1]
     count = "1 step" if steps == 1 else f"{steps} steps"
+    if steps == MAX_STEPS:
+        count += ", which is as many as this page takes"
+    likelihood = round(run[-1].log_likelihood, 3) + 0.0  # which turns -0.0 into 0.0
     html = {
-        "likelihood": f"After {count}, log likelihood {run[-1].log_likelihood:.3f}",
+        "likelihood": f"After {count}, log likelihood {likelihood:.3f}",
         "curve": curve(run),
         "learned": weight_table(run, SHOWN if state["start"] == "every" else 0),
     }

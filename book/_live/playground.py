@@ -145,10 +145,10 @@ def best_trees(pcfg: Pcfg, words: tuple[str, ...], factors: Factors, p: float) -
 
 def why_no_parse(pcfg: Pcfg, pi: Chart) -> str:
     roots = " or ".join(A for A, weight in pcfg.start.items() if weight > 0)
-    reason = f": the sentence has no parse with {roots} at the root"
+    reason = f"the sentence has no parse with {roots} at the root"
     if others := sorted({A for A, _ in pcfg.rules if A in pi[0, len(pi.words)]}):
         reason += f", only with {' or '.join(others)}"
-    return escape(reason)
+    return reason
 
 
 def pictures(state: State, pcfg: Pcfg, words: tuple[str, ...]) -> dict[str, str]:
@@ -175,7 +175,7 @@ def pictures(state: State, pcfg: Pcfg, words: tuple[str, ...]) -> dict[str, str]
     shades = {s: f"{PLAIN};background:{tint('blue', 0.55 * v)}" for s, v in posteriors.items()}
     name = "score p̃(W)" if phrases else "p(W)"
     return {
-        "total": f"{name} = {number(p)}" + ("" if p else why_no_parse(pcfg, pi)),
+        "total": f"{name} = {number(p)}" + ("" if p else escape(f": {why_no_parse(pcfg, pi)}")),
         "trees": best_trees(pcfg, words, factors, p) if p else "",
         "inside": chart({s: entries(pi[s]) for s in pi}, dict.fromkeys(children, READ)),
         "sum": sums,

@@ -1,28 +1,30 @@
 """A grammar as a textbook prints it: rules of any length, perhaps without quotes or weights.
 
-The library reads the text and makes the normal form. This module fills in what the text leaves
-out, and carries weights back from the normal form to the rules as they were typed.
+The library reads the text and makes the normal form. This module keeps both beside the rules as
+they were typed, so that new weights can go back into the text.
 """
 
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clm_lite.formats.example import ROOT
 from clm_lite.formats.grammar_file import (
-    EMPTY,
     Production,
     check_rules,
     doubt_about_start,
+    quoted,
+    share_equally,
     summed_weights,
-    undefined_symbols,
 )
 from clm_lite.formats.lines import clean
-from clm_lite.formats.normal_form import HELPER, Foot, NormalForm, short_rules
+from clm_lite.formats.normal_form import HELPER, NormalForm, short_rules
 from clm_lite.formats.notation import Item, WrittenRule, read_notation
+from clm_lite.formats.unquoted import mark_words
 from clm_lite.grammar import Grammar
+from clm_lite.recipes.tied import own_counts
 
 MAX_RULES = 200
 MAX_NORMAL_RULES = 1000
@@ -50,14 +52,6 @@ def as_weights(grammar: Grammar) -> Weights:
     weights |= {(A, (Item(B), Item(C))): weight for (A, B, C), weight in grammar.binary.items()}
     weights |= {(A, (Item(word, True),)): weight for (A, word), weight in grammar.lexical.items()}
     return weights
-
-
-def normalized(counts: Weights) -> Weights:
-    """Each count as a share of its parent's. Rules with no count are left out."""
-    totals: dict[str, float] = defaultdict(float)
-    for (parent, _), count in counts.items():
-        totals[parent] += count
-    return {rule: count / totals[rule[0]] for rule, count in counts.items() if count}
 
 
 class Pcfg:
@@ -101,31 +95,9 @@ class Pcfg:
         """The expected counts of these rules, given those of the rules in normal form."""
         if not self.form:
             return as_weights(counts)
-        short_counts: dict[tuple[str, Foot | tuple[str]], float] = defaultdict(float)
-        folded = [((A, (B, C)), count) for (A, B, C), count in counts.binary.items()]
-        for (A, foot), count in [*folded, *counts.lexical.items()]:
-            # A folded rule stands for unary chains. Its count flows down them, by their weights.
-            arrivals = {A: count}
-            while sum(arrivals.values()) > 1e-9 * count:
-                arrivals = self._flow_down(arrivals, foot, short_counts)
-        own = as_weights(Grammar(counts.start, {}, {}))
         # short_rules gives one short rule for each rule, in sorted order, and then the helpers'.
-        for rule, (parent, right, _) in zip(sorted(self.rules), self.form.rules, strict=False):
-            own[rule] = short_counts[parent, right]
-        return own
-
-    def _flow_down(self, arrivals: dict[str, float], foot: Foot, counts: dict) -> dict[str, float]:
-        """Take one step towards the foot, add it to ``counts``, and return who arrives where."""
-        below: dict[str, float] = defaultdict(float)
-        for A, count in arrivals.items():
-            steps = self.form.steps(A, foot, best=False)
-            for B, weight in steps.items():
-                if weight > 0:
-                    share = count * weight / sum(steps.values())
-                    counts[A, foot if B is None else (B,)] += share
-                    if B is not None:
-                        below[B] += share
-        return below
+        of_rules = zip(sorted(self.rules), own_counts(self.form, counts).values(), strict=False)
+        return as_weights(Grammar(counts.start, {}, {})) | dict(of_rules)
 
 
 @dataclass(frozen=True)
@@ -152,19 +124,12 @@ def read_typed(text: str) -> TypedGrammar:
     """The grammar in the playground's box. A ValueError names the line of a slip."""
     declared, rules = read_notation(text)
     notes = []
-    words = _bare_words(rules)
+    rules, words = mark_words(rules)
     if words:
         notes.append(f"Taken as words, since no rule rewrites them: {', '.join(words)}.")
-    rules = [replace(rule, items=_with_words(rule.items, words)) for rule in rules]
-
-    alternatives = Counter(rule.parent for rule in rules)
-    weighted = {rule.parent for rule in rules if rule.weight is not None}
-    if unweighted := [parent for parent in alternatives if parent not in weighted]:
+    if unweighted := dict.fromkeys(rule.parent for rule in rules if rule.weight is None):
         notes.append(f"With no weights given, the rules of {', '.join(unweighted)} share equally.")
-    rules = [
-        rule if rule.parent in weighted else replace(rule, weight=1 / alternatives[rule.parent])
-        for rule in rules
-    ]
+    rules = [replace(rule, items=_cleaned(rule.items)) for rule in share_equally(rules)]
     check_rules(rules, weighted=True)
 
     if declared in (None, ROOT) and _has_start_weights(rules):
@@ -182,28 +147,9 @@ def read_typed(text: str) -> TypedGrammar:
     return TypedGrammar(text, rules, pcfg, notes)
 
 
-def _bare_words(rules: list[WrittenRule]) -> list[str]:
-    """In a text with no quotes, the names without rules, but for those that look like slips."""
-    if any(item.is_word for rule in rules for item in rule.items):
-        return []
-    has_weights = any(rule.weight is not None for rule in rules)
-    slips = {item.name for items in EMPTY for item in items}
-    for rule in rules:
-        if len(rule.items) > 1:
-            names = [item.name for item in rule.items]
-            slips.update(name for name in names if name != name.lower())  # a misspelt symbol
-            slips.update(name for name in names if re.search(r"[.,]\d", name))  # a weight
-            if has_weights and rule.weight is None and names[-1].isdigit():
-                slips.add(names[-1])
-    return [name for name in undefined_symbols(rules) if name not in slips]
-
-
-def _with_words(items: tuple[Item, ...], bare_words: list[str]) -> tuple[Item, ...]:
-    """The items, with the bare words marked as words, and each word spelt as in a sentence."""
-    return tuple(
-        Item(clean(item.name), True) if item.is_word or item.name in bare_words else item
-        for item in items
-    )
+def _cleaned(items: tuple[Item, ...]) -> tuple[Item, ...]:
+    """The items, with each word spelt as in a sentence."""
+    return tuple(Item(clean(item.name), True) if item.is_word else item for item in items)
 
 
 def _has_start_weights(rules: list[WrittenRule]) -> bool:
@@ -238,9 +184,6 @@ def as_text(weights: Weights) -> str:
         top += "_"
     lines = defaultdict(list)
     for (parent, items), weight in sorted(weights.items(), key=lambda pair: pair[0][0] != TOP):
-        names = []
-        for item in items:
-            quote = '"' if "'" in item.name else "'"
-            names.append(f"{quote}{item.name}{quote}" if item.is_word else item.name)
+        names = [quoted(item.name) if item.is_word else item.name for item in items]
         lines[top if parent == TOP else parent].append(f"{' '.join(names)} [{weight:.4g}]")
     return "\n".join(f"{parent} -> {' | '.join(sides)}" for parent, sides in lines.items())

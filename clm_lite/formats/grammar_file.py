@@ -3,18 +3,19 @@
 import re
 import unicodedata
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
 from math import fsum
 from pathlib import Path
 
 from clm_lite.formats.limits import how_to_raise
-from clm_lite.formats.notation import Item, WrittenRule, count_rules, read_notation, refusal
+from clm_lite.formats.notation import EMPTY, Item, WrittenRule, count_rules, read_notation, refusal
+from clm_lite.formats.unquoted import mark_words
 
 TOLERANCE = 0.01  # NLTK's, so that three rules of 0.333 pass
-EMPTY = [(), (Item("ε"),), (Item("ϵ"),), (Item("λ"),)]  # how textbooks write an empty right side
 NLTK_NAME = r"[\w/][\w/^<>-]*"  # the symbols that NLTK can read
 
 Production = tuple[str, tuple[Item, ...]]
@@ -38,9 +39,14 @@ def read_rules(
         raise ValueError(f"{name} has more than {max_rules} rules: {how_to_raise('rules')}")
     try:
         declared, rules = read_notation(text)
-        check_rules(rules, weighted, allow_undefined=True)
+        rules, unquoted = mark_words(rules)
+        rules = share_equally(rules) if weighted else rules
+        check_rules(rules, weighted, allow_undefined=not unquoted)
     except ValueError as error:
         raise ValueError(f"{name}, {error}") from None
+    if capitals := [word for word in unquoted if word != word.lower()]:
+        taken = ", ".join(capitals[:5])
+        warnings.warn(f"{name}: taken as words, since no rule rewrites them: {taken}", stacklevel=2)
     if undefined := undefined_symbols(rules):
         symbols = ", ".join(list(undefined)[:5])
         problem = f"no rule rewrites {symbols}. If that is a word, put it in quotes."
@@ -123,6 +129,16 @@ def _unused_name(name: str, taken: set[str]) -> str:
     return name
 
 
+def share_equally(rules: list[WrittenRule]) -> list[WrittenRule]:
+    """The rules, with equal weights for those of each symbol that was given none."""
+    alternatives = Counter(rule.parent for rule in rules)
+    weighted = {rule.parent for rule in rules if rule.weight is not None}
+    return [
+        rule if rule.parent in weighted else replace(rule, weight=1 / alternatives[rule.parent])
+        for rule in rules
+    ]
+
+
 def summed_weights(rules: list[WrittenRule]) -> dict[Production, float]:
     """Each rule's weight. A rule written twice gives no new tree, but its weights add up."""
     repeats = defaultdict(list)
@@ -139,7 +155,7 @@ def check_rules(rules: list[WrittenRule], weighted: bool, allow_undefined: bool 
             advice = f"Write the rules that use {rule.parent} once with it and once without."
             raise refusal(rule.line, f"a rule for {rule.parent} produces nothing. {advice}")
         if weighted and rule.weight is None:
-            raise refusal(rule.line, "each alternative needs one weight, except in a .cfg file.")
+            raise refusal(rule.line, "each alternative needs one weight.")
         if not weighted and rule.weight is not None:
             raise refusal(rule.line, "this rule has a weight, so the name must end in .pcfg.")
     for symbol, line in undefined.items():

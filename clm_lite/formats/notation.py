@@ -5,20 +5,24 @@ The notation is NLTK's. NLTK's own reader is not used, because it cannot run in 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from clm_lite.corpus import UNKNOWN
 
-_PRIMED = r"""[^\s'"|#>→]+'+"""  # such as N'
-_PARENT = rf"""{_PRIMED}|[^\s'"|#→]+?"""
+_SIGNS = "→⟶➔➝➞"  # arrows of one character
+_ARROW = "[-–—]-?>"  # an editor may have turned -- into a dash
+_PRIMED = rf"""[^\s'"|#>{_SIGNS}]+'+"""  # such as N'
+_PARENT = rf"""{_PRIMED}|[^\s'"|#{_SIGNS}]+?"""
 # A name may hold ->, as X->Y does, so an arrow that follows a space is looked for first.
-_HEAD = re.compile(rf"({_PARENT})(?:\s+--?>|\s*→)|({_PARENT})->")
+_HEAD = re.compile(rf"({_PARENT})(?:\s+{_ARROW}|\s*[{_SIGNS}])|({_PARENT})->")
 # A statement goes on after a backslash, and into a line that starts with a bar.
 _STATEMENT = re.compile(r"(?!\s|\\\s*\n)(?:\\\s*\n|\n\s*\||.)+")
 _TOKEN = r"""(?x) (?P<word> "[^"]*" | '[^']*' | [‘“] \S.*? [’”] (?=[\s|\[]|$) )
     | (?P<weight> \[ [^][]* \] ) | (?P<bar> \| ) | (?P<comment> \#.* ) | (?P<stray> [][‘'"] )
     | (?P<symbol> [^][\s'"|\#]+ )"""
+_FRACTION = r"\d*\.\d+|\d+/\d+|[\d.]+%"
+_BARE_WEIGHT = re.compile(rf"{_FRACTION}|\(({_FRACTION}|[01])\)")
 
 
 @dataclass(frozen=True, order=True)
@@ -27,6 +31,9 @@ class Item:
 
     name: str
     is_word: bool = False
+
+
+EMPTY = [(), (Item("ε"),), (Item("ϵ"),), (Item("λ"),)]  # how textbooks write an empty right side
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ def refusal(line: int, problem: str) -> ValueError:
 def read_notation(text: str) -> tuple[str | None, list[WrittenRule]]:
     """The symbol that ``%start`` names, if any, and the rules in the order of the text."""
     # To NLTK, N' V' is N and a quoted V. So primes count only if a primed symbol has a rule.
-    has_primes = re.search(rf"(?m)^[ \t]*{_PRIMED}[ \t]*(--?>|→)", text)
+    has_primes = re.search(rf"(?m)^[ \t]*{_PRIMED}[ \t]*({_ARROW}|[{_SIGNS}])", text)
     token_pattern = re.compile(_TOKEN + "'*" if has_primes else _TOKEN)
     text = "\n".join(token_pattern.sub(_blank_comment, line) for line in text.split("\n"))
     start = None
@@ -71,14 +78,29 @@ def read_notation(text: str) -> tuple[str | None, list[WrittenRule]]:
         raise refusal(1, "the grammar is empty: it holds no rule.")
     if start and all(rule.parent != start for rule in rules):
         raise refusal(start_line, f"the start symbol {start} has no rule.")
-    return start, rules
+    return start, _with_whole_weights(rules)
 
 
 def count_rules(text: str) -> int:
     """How many rules the text's different lines hold, found far sooner than by reading them."""
     lines = "\n".join(set(text.split("\n")))
     bare = re.sub(r"""'[^'\n]*'|"[^"\n]*"|#.*""", "", lines)
-    return len(re.findall(r"(?m)^.*?(->|→)", bare)) + bare.count("|")
+    return len(re.findall(rf"(?m)^.*?({_ARROW}|[{_SIGNS}])", bare)) + bare.count("|")
+
+
+def _with_whole_weights(rules: list[WrittenRule]) -> list[WrittenRule]:
+    """Among weighted rules, a last 0 or 1 is a weight too, unless digits are symbols or words."""
+    if all(rule.weight is None for rule in rules):
+        return rules
+    read = []
+    for rule in rules:
+        if rule.weight is None and len(rule.items) > 1 and rule.items[-1] in (Item("0"), Item("1")):
+            _, end = rule.weight_span
+            weight = float(rule.items[-1].name)
+            rule = replace(rule, items=rule.items[:-1], weight=weight, weight_span=(end - 1, end))
+        read.append(rule)
+    names = (item.name for rule in read for item in rule.items if not item.is_word)
+    return rules if any(name.isdigit() for name in names) else read
 
 
 def _blank_comment(token: re.Match[str]) -> str:
@@ -116,21 +138,23 @@ def _read_statement(
 
 
 def _weight_token(tokens: list[re.Match[str]], line: int) -> re.Match[str] | None:
-    """The token in square brackets, or else a decimal fraction at the end, as textbooks print."""
+    """The token in square brackets, or else one at the end such as 0.3, (0.3), 1/3 or 30%."""
     weights = [token for token in tokens if token["weight"]]
     if len(weights) > 1:
         raise refusal(line, "each alternative needs one weight, and a bar before the next.")
     if weights:
         return weights[0]
-    return tokens[-1] if tokens and re.fullmatch(r"\d*\.\d+", tokens[-1][0]) else None
+    return tokens[-1] if len(tokens) > 1 and _BARE_WEIGHT.fullmatch(tokens[-1][0]) else None
 
 
 def _weight(text: str, line: int) -> float:
-    number = text.strip("[]")
+    number = text.strip("[]() ")
+    numerator, bar, denominator = number.replace("%", "/100").partition("/")
     try:
-        if 0 <= float(number) < inf:
-            return float(number)
-    except ValueError:
+        weight = float(numerator) / (float(denominator) if bar else 1)
+        if 0 <= weight < inf:
+            return weight
+    except (ValueError, ZeroDivisionError):
         pass
     raise refusal(line, f"a weight is a number from 0 to 1, not {number!r}.")
 

@@ -17,7 +17,7 @@ ShortRule = tuple[str, str | tuple[str, ...]]  # it makes a word, or one or two 
 
 
 def own_counts(form: NormalForm, counts: Grammar) -> dict[ShortRule, float]:
-    """Return the expected count of each of ``form.rules``, given those of ``form.summed``.
+    """Return the expected count of each of ``form.rules`` in turn, given ``form.summed``'s.
 
     A count is a weight times the log likelihood's slope by that weight. A folded weight is a sum
     of products, chain times foot, so the chain rule carries its slope back to each factor.

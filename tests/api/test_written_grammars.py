@@ -155,6 +155,12 @@ def test_a_bad_grammar_is_refused_in_one_line(cli, write, name, grammar, phrases
         ("S -> ‘a’ “b” | ‘don’t’", "S -> 'a' 'b' | 'don’t'"),
         ("S → 'a' 0.25 | 'b' .75", "S -> 'a' [0.25] | 'b' [0.75]"),
         ("S -> 'a' [1] |", "S -> 'a' [1]"),
+        ("S ⟶ 'a' 1/4 | 'b' 75%", "S -> 'a' [0.25] | 'b' [0.75]"),
+        ("S –> 'a' [1/4] | 'b' (0.25) | 'c' [50 %]", "S -> 'a' [0.25] | 'b' [0.25] | 'c' [0.5]"),
+        ("S → 'a' 1.0 | 'b' 0", "S -> 'a' [1] | 'b' [0]"),
+        ("S → 'a' (1)", "S -> 'a' [1]"),
+        ("E → E + E | ( E ) | x", "E -> E '+' E | '(' E ')' | 'x'"),
+        ("S → 0 S 1 | 0 1", "S -> '0' S '1' [0.5] | '0' '1' [0.5]"),
     ],
 )
 def test_a_textbooks_dress_reads_as_the_clean_rule(typed, clean):
@@ -206,7 +212,7 @@ def random_nltk_text(random, weighted):
     """Rules with awkward names and words, spaced and broken in any way that NLTK allows."""
     symbols = ["S", "1", "N/P", "é", "a^<b>", "X->Y", "S-", "start"]
     words = ["'a'", '"y\'s"', "'#'", "'|'", "' -> '", "'[1]'", "'a b'", "' x'", "'\\'", "'“a”'"]
-    lines = []
+    lines = ["Z -> 'z'" + " [1]" * weighted]  # with no quote at all, NLTK's grammar has no words
     for parent in random.sample(symbols, 3):
         alternatives = []
         for weight in random.choice([["[1]"], ["[1.]"], ["[.25]", "[0.75]"]]):
@@ -272,6 +278,7 @@ def test_any_lines_give_rules_or_an_error_that_names_the_file(lines, weighted):
 @given(st.lists(RULES, min_size=1, max_size=6, unique=True), st.text("#|[]0.5->\\%", min_size=1))
 def test_written_rules_are_read_back(rules, word):
     rules = [(A, tuple(Item(word, True) if i.is_word else i for i in right)) for A, right in rules]
+    rules.append(("Z", (Item(word, True),)))  # one quote makes every bare name a symbol
     weights = {rule: 1 / sum(rule[0] == A for A, _ in set(rules)) for rule in rules}
     lines = [
         f"{A} -> {' '.join(f'{chr(34)}{i.name}{chr(34)}' if i.is_word else i.name for i in right)}"

@@ -242,6 +242,36 @@ class TestChapter5(Chapter):
         press(answer, "Undo reset")
         expect(answer.locator("textarea")).to_have_value("vector = 1, 2")
 
+    @pytest.mark.parametrize("in_the_box", [True, False])
+    def test_ctrl_z_after_reset_brings_the_edit_back(self, page, in_the_box):
+        answer = cell_with(page, "vector = ...")
+        box = editor(answer)
+        original = box.input_value()
+        box.press("Control+End")
+        box.press_sequentially("  # mine")
+        box.press("Enter")
+        mine = box.input_value()
+        press(answer, "Reset")
+        if in_the_box:
+            box.focus()
+        for key, text in [("z", mine), ("Shift+Z", original), ("z", mine), ("z", mine.rstrip())]:
+            page.keyboard.press(f"Control+{key}")
+            expect(box).to_have_value(text)
+
+        # Neither undoing the typing nor a stray key costs the copy behind "Undo reset".
+        for _ in mine:  # a pause in the typing would have made it several steps
+            if box.input_value() != original:
+                box.press("Control+z")
+        box.press("x")
+        box.press("Backspace")
+        page.reload()
+        expect(box).to_have_value(original)
+        if in_the_box:
+            box.press("Control+z")
+        else:
+            press(answer, "Undo reset")
+        expect(box).to_have_value(mine)
+
     def test_on_a_phone_the_bar_leaves_the_footer_free_and_closes(self, page):
         page.set_viewport_size({"width": 375, "height": 667})
         change(page.locator(".tag_example"), "kids watch", "kids feed")

@@ -178,7 +178,7 @@ def test_em_energies_and_mistakes(page):
         ("sentence", "birds", "brids", "no rule for the word 'brids'. Did you mean 'birds'"),
         ("rules", "V NP", "V NPP", "line 3: no rule rewrites NPP. Did you mean 'NP' or 'PP'?"),
         ("rules", "[0.7]", "[0.9]", "line 3: the weights of VP sum to 1.2, not 1"),
-        ("text", "fish fish fish", "with with", "gives no weight to 'with with'"),
+        ("text", "fish fish fish", "with with", "line 2: the sentence has no parse with S or NP"),
     ]:
         error = page.locator(f"[data-error={name}]")
         before = field(page, name).input_value()
@@ -270,6 +270,23 @@ def test_no_button_or_link_loses_what_was_typed(page):
     heading.locator(".headerlink").click()
     page.wait_for_url(re.compile("my\\+own.*at=things-to-try"))
     expect(page.locator("#things-to-try")).to_be_in_viewport()
+
+
+def test_ctrl_z_takes_back_a_drag_and_a_paste_whole(page):
+    rules = field(page, "rules")
+    books = rules.input_value()
+    rules.fill(TEXTBOOK)
+    for weight in ("0.5", "0.9"):
+        settled(page).get_by_label("VP → Verb NP NP").fill(weight)
+    dragged = settled(page).locator("[name=rules]").input_value()
+    for key, text in [("z", TEXTBOOK), ("z", books), ("Shift+Z", TEXTBOOK), ("y", dragged)]:
+        rules.press(f"Control+{key}")
+        expect(rules).to_have_value(text)
+    expect(part(page, "notes")).to_contain_text("dinner")
+
+    press(page, "Reset")
+    page.keyboard.press("Control+z")  # with the focus on that button
+    expect(rules).to_have_value(dragged)
 
 
 @pytest.mark.parametrize("name", json.loads(RELEASED.read_text("utf-8")))

@@ -1,6 +1,7 @@
 // One code cell: its editor, its output, and whether that output still belongs to the code.
 import * as edits from "./edits.js";
 import { button } from "./python.js";
+import { UndoList } from "./undo.js";
 
 export function make(tag, className, textContent = "") {
   return Object.assign(document.createElement(tag), { className, textContent });
@@ -14,7 +15,8 @@ export class Cell {
   remark = ""; // on that output
   activity = ""; // while the cell runs or waits
   halted = null; // an edit that had to be stopped
-  #undo = null;
+  #undo = null; // the edit that the last Reset took away. Only another Reset replaces it.
+  #undoList = null;
   #isReplacing = false;
 
   constructor(element, { onEdit, onRun }) {
@@ -77,7 +79,8 @@ export class Cell {
     const attributes = { "aria-label": "Code", wrap: "off", spellcheck: false };
     for (const name of ["autocapitalize", "autocorrect", "autocomplete"]) attributes[name] = "off";
     for (const [name, value] of Object.entries(attributes)) this.editor.setAttribute(name, value);
-    this.editor.addEventListener("input", () => this.#save(null));
+    this.#undoList = new UndoList(this.editor);
+    this.editor.addEventListener("input", () => this.#save());
     this.editor.addEventListener("keydown", (event) => this.#onKey(event));
     this.paper = make("pre", "clm-paper"); // a printed textarea would cut its long lines
     this.input.replaceChildren(this.editor, this.paper);
@@ -90,26 +93,28 @@ export class Cell {
     const { text, undo } = edits.load(this.name);
     if (text === undefined && undo === undefined && !this.editor) return;
     this.openEditor();
-    this.editor.value = text ?? this.original;
     this.#undo = undo ?? null;
+    const wasJustReset = text === undefined && undo !== undefined;
+    this.#undoList.restart(text ?? this.original, wasJustReset ? [undo] : []);
     if (this.isEdited) this.element.querySelector("details.hide")?.setAttribute("open", "");
   }
 
   reset() {
-    const text = this.source;
-    this.editor.value = this.original;
-    this.#save(text);
+    this.#undo = this.source;
+    this.#undoList.set(this.original);
+    this.#save();
   }
 
   #undoReset() {
-    this.editor.value = this.#undo;
-    this.#save(null);
+    this.#undoList.set(this.#undo);
+    this.#save();
   }
 
-  #save(undo) {
-    this.#undo = undo;
-    if (this.isEdited) edits.save(this.name, { text: this.source });
-    else edits.save(this.name, undo === null ? null : { undo });
+  #save() {
+    const edit = {};
+    if (this.isEdited) edit.text = this.source;
+    if (this.#undo !== null) edit.undo = this.#undo;
+    edits.save(this.name, Object.keys(edit).length ? edit : null);
     this.onEdit();
   }
 
@@ -119,7 +124,7 @@ export class Cell {
     if (event.shiftKey || event.ctrlKey || event.metaKey) return this.onRun();
     const line = this.source.slice(0, this.editor.selectionStart).split("\n").at(-1);
     const indent = line.match(/^ */)[0] + (line.endsWith(":") ? "    " : "");
-    document.execCommand("insertText", false, `\n${indent}`); // keeps the browser's undo list
+    document.execCommand("insertText", false, `\n${indent}`); // as if it were typed
   }
 
   // The old output stays, faded, until there is a new one, so that the page does not jump.

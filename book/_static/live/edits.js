@@ -4,7 +4,7 @@ const PREFIX = `clm-edit ${location.pathname} `;
 
 export const unsaved = new Set(); // the names whose edits the browser refused to keep
 
-// An edit is { text }, or after a Reset { undo }, the text that was there before.
+// An edit has the cell's `text`, if that is not the book's, and `undo`, if a Reset took a text away.
 export function load(name) {
   try {
     return JSON.parse(localStorage.getItem(PREFIX + name)) ?? {};

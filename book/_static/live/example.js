@@ -1,5 +1,7 @@
 // Keeps the playground's example: in the form, in the page's address, and for Undo and Redo.
+import { UndoList } from "./undo.js";
 
+const TEXTS = ["sentence", "rules", "text"];
 const KEY = `clm-playground ${location.pathname}`;
 const isSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 
@@ -13,6 +15,7 @@ export class Example {
   constructor(form) {
     this.#fields = form.elements;
     this.defaults = JSON.parse(form.dataset.defaults);
+    this.boxes = Object.fromEntries(TEXTS.map((name) => [name, new UndoList(this.#fields[name])]));
   }
 
   // A state has a string for each field.
@@ -24,18 +27,19 @@ export class Example {
 
   set state(state) {
     for (const [name, value] of Object.entries(this.defaults)) {
-      this.#fields[name][name === "energies" ? "checked" : "value"] = state[name] ?? value;
+      if (name in this.boxes) this.boxes[name].set(state[name] ?? value);
+      else this.#fields[name][name === "energies" ? "checked" : "value"] = state[name] ?? value;
     }
     this.#fields.start.value ||= this.defaults.start;
   }
 
   // The example in the address, with whatever was typed before this script arrived.
   open() {
-    const texts = ["sentence", "rules", "text"];
-    const typed = Object.fromEntries(this.#changes().filter(([name]) => texts.includes(name)));
+    const typed = Object.fromEntries(this.#changes().filter(([name]) => TEXTS.includes(name)));
     this.state = {};
     this.readAddress();
     this.state = { ...this.state, ...typed };
+    for (const name of TEXTS) this.boxes[name].restart(this.#fields[name].value);
     this.past = [];
     try {
       // A reader who left the page, and came back by the menu, finds the example under Undo.

@@ -1,6 +1,7 @@
 // Carries the playground's inputs to Python and its pictures back. It computes nothing itself.
 import { Example } from "./example.js";
 import { Python, Stopped } from "./python.js";
+import { askedFor } from "./undo.js";
 
 const form = document.querySelector(".clm-playground");
 const fields = form.elements;
@@ -122,7 +123,7 @@ async function drawCharts() {
   drags.clear();
   const result = await python.call("playground", "view", state, moves);
   if (fields.rules.value !== state.rules) return; // the reader has typed on, so it is wanted again
-  if (moves.length && result.rules) fields.rules.value = result.rules;
+  if (moves.length && result.rules) example.boxes.rules.set(result.rules, lastMoved);
   showParts(result.html);
   if (result.weights) {
     showSliders(result.weights);
@@ -235,6 +236,13 @@ form.addEventListener("click", ({ target }) => {
     update(["charts"]);
   }
   actions[target.dataset.do]?.();
+});
+// In a text box, Ctrl+Z is that box's. Anywhere else it is the Undo button's.
+document.addEventListener("keydown", (event) => {
+  const action = askedFor(event);
+  if (!action || event.target.matches("textarea, [name=sentence], [type=search]")) return;
+  event.preventDefault();
+  actions[action]();
 });
 form.addEventListener("keydown", (event) => {
   const moves = { ArrowLeft: [[-1, -1]], ArrowRight: [[1, 1]], ArrowDown: [[0, -1]], ArrowUp: [[0, 1], [-1, 0]] }[event.key];
