@@ -91,6 +91,8 @@ def test_a_releases_file_stays_readable(file):
     expected = record["models"][file.name]
     model = clm_lite.load(file, composer=Summing if file.stem == "own-composer" else None)
     assert model.kind == expected["kind"]
+    if "scores_by_run" in expected:  # a latent model is the mean of its runs
+        expected["scores"] = torch.tensor(expected["scores_by_run"]).exp().mean(0).log().tolist()
     assert model.score(record["sentences"], unknown="class") == pytest.approx(
         expected["scores"], rel=1e-5
     )

@@ -24,7 +24,7 @@ from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
 from clm_lite.batched.sparse import SparseGrammar
-from clm_lite.corpus import Vocabulary
+from clm_lite.corpus import UNKNOWN, Vocabulary
 from clm_lite.formats.limits import Limits, how_to_raise
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
@@ -42,8 +42,9 @@ class Loaded(Protocol):
     """What generating uses of a ``Model``."""
 
     core: Stored
-    form: NormalForm | None
     limits: Limits
+
+    def written_form(self) -> NormalForm | None: ...
 
 
 def generate(
@@ -61,7 +62,7 @@ def generate(
         if particles is not None:
             raise ValueError("particles are used only with a grammar")
         return _generate_freely(core, count, seed, max_words)
-    mask = Mask(_word_by_word(core), spelling, language_of(grammar.form))
+    mask = Mask(_word_by_word(core), spelling, language_of(grammar.written_form()))
     return generate_within(mask, count, particles, Random(seed), max_words)
 
 
@@ -107,6 +108,9 @@ def _word_by_word(model: Stored) -> WordByWord:
 
 def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> list[Words]:
     """``count`` sentences of 1 to ``max_words`` words, each drawn with its probability."""
+    if hasattr(model, "language_model"):  # a treebank's grammar, whose classes are unknown words
+        drawn = _generate_freely(cast(Stored, model.language_model), count, seed, max_words)
+        return [tuple(w if w in model.words else UNKNOWN for w in words) for words in drawn]
     random = Random(seed)
 
     def draw_until(wanted: int, attempt: Callable[[int], Sequence[Words | None]]) -> list[Words]:

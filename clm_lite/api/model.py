@@ -141,6 +141,8 @@ class Model:
     ) -> list[tuple[ParseTree, float]]:
         """The k heaviest trees with their log weights, best first; fewer if it has no more.
 
+        With latent symbols, whose heaviest tree no fast algorithm finds, they are in the order
+        in which ``parse`` prefers them, so a later one may weigh more.
         Only trees count in which each of ``brackets`` (i, j), the words i to j - 1, is a phrase.
         """
         text = self._with_positions(sentence, to_parse=True)
@@ -250,7 +252,8 @@ class Model:
             return 0.0
         from clm_lite.recipes.partition import error_of_z
 
-        return error_of_z(cast("CompositionalModel", self.core))
+        core = getattr(self.core, "language_model", self.core)
+        return error_of_z(cast("CompositionalModel", core))
 
     @property
     def vocabulary_size(self) -> int:
@@ -301,6 +304,10 @@ class Model:
     def unknown_words(self, sentence: str | Iterable[str]) -> list[str]:
         """The sentence's words that the model lacks."""
         return self._spelling.unknown(self.split([sentence])[0])
+
+    def written_form(self) -> NormalForm | None:
+        """A written grammar's rules, or a treebank's plain counts. Other models have none."""
+        return self.form
 
     def save(self, path: str | Path) -> None:
         """Write the model. It may replace an earlier model, but no other kind of file.

@@ -78,7 +78,7 @@ class Reading:
 
     def minimum_risk_tree(self) -> ParseTree | None:
         """With the grammar's best labels, or if it has no such tree, each span's likeliest."""
-        found = self.parser.posteriors(self.words) if self.words else {}
+        found = self._posteriors_to_decode() if self.words else {}
         if not found:
             return None
         n = len(self.words)
@@ -120,6 +120,9 @@ class Reading:
             return -inf
         binary, log_share = folded
         return self.parser.log_weight(binary) + log_share
+
+    def _posteriors_to_decode(self) -> dict[Span, tuple[float, str | None]]:
+        return self.parser.posteriors(self.words)
 
     def _ranked(self, count: int, brackets: set[Span]) -> list[tuple[ParseTree, float]]:
         inner = {(i, j) for i, j in brackets if 1 < j - i < len(self.words)}

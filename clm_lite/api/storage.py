@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Union
 
 import torch
@@ -17,7 +18,6 @@ from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.sparse import SparseGrammar
-from clm_lite.batched.treebank.blocks import BlockGrammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.model_file import Fields, Tensors
 from clm_lite.formats.normal_form import NormalForm
@@ -33,7 +33,6 @@ CLASSES: dict[str, dict[str, type]] = {
         "dense": DenseGrammar,
         "factored": FactoredGrammar,
         "sparse": SparseGrammar,
-        "block": BlockGrammar,
     },
     "composer": {"paper": PaperComposer, "rich": RichComposer},
 }
@@ -56,7 +55,11 @@ def pack(model: Stored) -> tuple[Fields, Tensors]:
         case _:
             from clm_lite.api.treebank_storage import pack_treebank
 
-            return pack_treebank(model)
+            fields, tensors = pack_treebank(model)
+            if model.clm:  # its grammar follows from the counts
+                more_fields, more_tensors = _pack_energies(model.clm)
+                return fields | more_fields, tensors | more_tensors
+            return fields, tensors
 
 
 def unpack(
@@ -79,7 +82,11 @@ def unpack(
             case "treebank":
                 from clm_lite.api.treebank_storage import unpack_treebank
 
-                return unpack_treebank(fields, tensors)
+                parser = unpack_treebank(fields, tensors)
+                if "composer" not in fields:
+                    return parser
+                clm = _with_energies(parser.language_model, fields, tensors, composer)
+                return replace(parser, clm=clm)
             case "cfg" | "pcfg" if form:
                 return WrittenGrammar(form, normalized=fields["kind"] == "pcfg")
             case _:
@@ -120,24 +127,28 @@ def _unpack_network(fields: Fields, tensors: Tensors) -> Rnn | TiedNetwork:
 
 
 def _pack_compositional(model: CompositionalModel) -> tuple[Fields, Tensors]:
+    fields, tensors = _pack_energies(model)
+    fields |= {"kind": "compositional", "words": model.vocabulary.words}
+    fields |= _name_class("grammar", type(model.grammar))
+    tensors |= {f"grammar.{name}": table for name, table in model.grammar.tensors().items()}
+    return fields, tensors
+
+
+def _pack_energies(model: CompositionalModel) -> tuple[Fields, Tensors]:
     fields: Fields = {
-        "kind": "compositional",
-        "words": model.vocabulary.words,
         "composer": None,
         "log_z": model.log_z,
         "log_z_error": model.log_z_error,
         "energy_limit": model.energy_limit,
-        **_name_class("grammar", type(model.grammar)),
     }
-    tensors = {f"grammar.{name}": table for name, table in model.grammar.tensors().items()}
-    if model.composer is not None:
-        fields |= _name_class("composer", type(model.composer))
-        tensors |= model.composer.state_dict(prefix="composer.")
-        if fields["composer"] == "own":
-            fields["dim"] = model.composer.dim
-            if model.composer.made_with:
-                fields["composer_settings"] = dict(model.composer.made_with)
-    return fields, tensors
+    if model.composer is None:
+        return fields, {}
+    fields |= _name_class("composer", type(model.composer))
+    if fields["composer"] == "own":
+        fields["dim"] = model.composer.dim
+        if model.composer.made_with:
+            fields["composer_settings"] = dict(model.composer.made_with)
+    return fields, model.composer.state_dict(prefix="composer.")
 
 
 def _unpack_compositional(
@@ -146,24 +157,31 @@ def _unpack_compositional(
     own_composer: ComposerKind | None,
     own_grammar: type[TensorGrammar] | None,
 ) -> CompositionalModel:
-    parts: dict[str, Tensors] = defaultdict(dict)
-    for key, table in tensors.items():
-        part, _, name = key.partition(".")
-        parts[part][name] = table
+    grammar = _find_class("grammar", fields, own_grammar)(**_part("grammar", tensors))
+    model = CompositionalModel(Vocabulary(fields["words"]), grammar)
+    return _with_energies(model, fields, tensors, own_composer)
 
-    grammar = _find_class("grammar", fields, own_grammar)(**parts["grammar"])
+
+def _with_energies(
+    model: CompositionalModel, fields: Fields, tensors: Tensors, own_composer: ComposerKind | None
+) -> CompositionalModel:
     composer = None
     if fields["composer"]:
         composer_class = _find_class("composer", fields, own_composer)
         if fields["composer"] == "own":
-            composer = make_composer(composer_class, len(fields["words"]), fields["dim"])
+            composer = make_composer(composer_class, len(model.vocabulary), fields["dim"])
             check_settings(composer, fields.get("composer_settings", {}))
-            composer.load_state_dict(parts["composer"])
+            composer.load_state_dict(_part("composer", tensors))
         else:
-            composer = composer_class(**parts["composer"])
-    words = Vocabulary(fields["words"])
+            composer = composer_class(**_part("composer", tensors))
     normalizer = fields["log_z"], fields["energy_limit"], fields.get("log_z_error")
-    return CompositionalModel(words, grammar, composer, *normalizer)
+    return CompositionalModel(model.vocabulary, model.grammar, composer, *normalizer)
+
+
+def _part(part: str, tensors: Tensors) -> Tensors:
+    """The tensors of the grammar or of the composer, by their own names."""
+    prefix = f"{part}."
+    return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
 
 
 def _name_class(part: str, used: type) -> Fields:

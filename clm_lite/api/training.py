@@ -26,9 +26,9 @@ from clm_lite.recipes.factored import FactoredRecipe
 from clm_lite.recipes.own_grammar import OwnGrammarRecipe
 from clm_lite.recipes.paper import PaperGrammarRecipe
 from clm_lite.recipes.recipe import Recipe, Trained
-from clm_lite.recipes.rules import GivenGrammarRecipe, NewWeightsRecipe
+from clm_lite.recipes.rules import GivenGrammarRecipe, NewWeightsRecipe, as_tensors
 from clm_lite.recipes.syntax import SyntaxRecipe
-from clm_lite.recipes.treebank import TreebankRecipe
+from clm_lite.recipes.treebank import PlainCountsRecipe, TreebankRecipe
 from clm_lite.recipes.word_by_word import LstmRecipe, NgramRecipe, RnnRecipe, TransformerRecipe
 
 Kind = Literal["ngram", "rnn", "lstm", "transformer", "pcfg", "clm"]
@@ -41,7 +41,7 @@ WORD_BY_WORD: dict[str, type[Recipe]] = {
     "transformer": TransformerRecipe,
 }
 KINDS = [*WORD_BY_WORD, "pcfg", "clm"]
-TREEBANK_OPTIONS = ["horizontal", "vertical", "latent"]
+TREEBANK_OPTIONS = ["horizontal", "vertical", "latent", "plain_counts"]
 
 
 def train(
@@ -57,6 +57,7 @@ def train(
     horizontal: int | None = None,
     vertical: int | None = None,
     latent: int | None = None,
+    plain_counts: bool = False,
     paper: bool = False,
     syntax: bool = False,
     words_only: bool = False,
@@ -88,6 +89,8 @@ def train(
     options |= _counts(least=1, vertical=vertical, latent=latent)
     options |= _counts(least=0, horizontal=horizontal)
     options.update(seed=index(seed), limits=limits)
+    if plain_counts:
+        options["plain_counts"] = True
     if paper:
         options["paper"] = True
     if syntax:
@@ -99,7 +102,7 @@ def train(
         options["grammar"] = grammar
     elif grammar is not None:
         given = _given_grammar(grammar, limits)
-        options["grammar"] = Trained(given.core, given.form, given.plain_words)
+        options["grammar"] = _as_trained(given, kind, limits)
         for_prose = given.reads_prose
     text = path_or_sentences(data, limits, for_prose)
     if valid is not None:
@@ -116,7 +119,10 @@ def train(
 def _follow(recipe: Recipe, text: Text) -> Model:
     """Return the model that the recipe makes of the text."""
     trained = recipe.train(text)
-    model = model_of(trained.core, recipe.limits, trained.form, trained.plain_words)
+    core = trained.core
+    if trained.treebank:
+        core = replace(trained.treebank, clm=core if core.composer else None)
+    model = model_of(core, recipe.limits, trained.form, trained.plain_words)
     model.reads_prose = text.is_prose
     return model
 
@@ -159,14 +165,23 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
     model = grammar if isinstance(grammar, Model) else load(grammar, limits=limits)
     if not model.has_trees:
         raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not an {model.kind} model")
-    if hasattr(model.core, "history"):
-        raise ValueError("--grammar takes no grammar with --horizontal, --vertical or --latent")
-    if not isinstance(model.core, WrittenGrammar | CompositionalModel):
+    core = getattr(model.core, "language_model", model.core)
+    if not isinstance(core, WrittenGrammar | CompositionalModel):
         raise ValueError(
             "energies are trained on the Stanford grammar only by: clm-lite reproduce paper "
             "--grammar stanford"
         )
     return model
+
+
+def _as_trained(model: Model, kind: Kind, limits: Limits) -> Trained:
+    """Return a given grammar as recipes take it. Of a treebank's, EM refits the plain counts."""
+    core: Any = model.core
+    if not hasattr(core, "language_model"):
+        return Trained(core, model.form, model.plain_words)
+    if kind == "pcfg" and (form := model.written_form()):
+        return Trained(as_tensors(form, limits), form)
+    return Trained(core.language_model, treebank=core)
 
 
 def _recipe(kind: Kind, options: Options, has_trees: bool) -> Recipe:
@@ -178,9 +193,6 @@ def _recipe(kind: Kind, options: Options, has_trees: bool) -> Recipe:
 
     energies = PaperEnergiesRecipe if "paper" in options else NceEnergiesRecipe
     _check_options(options, [recipe, energies])
-    for name in TREEBANK_OPTIONS:
-        if name in options:
-            raise ValueError(f"--{name} applies only to a pcfg, and not to the grammar of a clm")
     grammar_settings = _settings(recipe, options)
     grammar_settings.pop("epochs", None)  # a clm's epochs are those of its energies
     return energies(grammar_recipe=recipe(**grammar_settings), **_settings(energies, options))
@@ -195,7 +207,7 @@ def _grammar_recipe(kind: Kind, options: Options, has_trees: bool) -> type[Recip
     if "grammar" in options:
         return GivenGrammarRecipe if kind == "clm" else NewWeightsRecipe
     if has_trees:
-        return TreebankRecipe
+        return PlainCountsRecipe if "plain_counts" in options else TreebankRecipe
     if "paper" in options:
         return PaperGrammarRecipe
     return FactoredRecipe
@@ -214,6 +226,6 @@ def _check_options(options: Options, recipes: list[type[Recipe]]) -> None:
         ):
             titles = ", or to ".join(recipe.title for recipe in recipes)
             message = f"--{name.replace('_', '-')} does not apply to {titles}"
-            if name in TREEBANK_OPTIONS:
+            if name in TREEBANK_OPTIONS and PlainCountsRecipe not in recipes:
                 message += ": it needs trees, from which the grammar's rules are counted"
             raise ValueError(message)

@@ -6,26 +6,13 @@ from clm_lite.api.model import Model
 from clm_lite.api.parsing import Reading
 from clm_lite.batched.treebank.history import from_binary
 from clm_lite.batched.treebank.parser import TreebankParser
-from clm_lite.corpus import UNKNOWN
-from clm_lite.formats.parse_tree import ParseTree
+from clm_lite.batched.treebank.plain import plain_counts
+from clm_lite.brackets import fits
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.parse_tree import ParseTree, as_parse_tree
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Words
-
-
-class ClassSpelling(Spelling):
-    """An unknown word is read as its class."""
-
-    def __init__(self, parser: TreebankParser) -> None:
-        super().__init__(parser.words)
-        self.parser = parser
-
-    def match(self, sentence: Words) -> Words:
-        found = zip(sentence, super().match(sentence), strict=True)
-        return self.parser.entries([word if known == UNKNOWN else known for word, known in found])
-
-    def unknown(self, sentence: Words) -> list[str]:
-        found = zip(sentence, super().match(sentence), strict=True)
-        return [word for word, known in found if known == UNKNOWN]
+from clm_lite.trees import Span
 
 
 class TreebankReading(Reading):
@@ -42,15 +29,32 @@ class TreebankReading(Reading):
 
         return self.parser.log_weight(self.parser.history.to_binary(as_read(tree)))
 
+    def _posteriors_to_decode(self) -> dict[Span, tuple[float, str | None]]:
+        """Those of the likely trees, among which max-rule chooses too. The rest cost far more."""
+        forest = self.parser.forest(self.words)
+        return forest.posteriors() if forest else {}
+
+    def _ranked(self, count: int, brackets: set[Span]) -> list[tuple[ParseTree, float]]:
+        """In the parser's own order, which with latent symbols is not that of their weights."""
+        inner = {(i, j) for i, j in brackets if 1 < j - i < len(self.words)}
+        if not all(fits(span, inner) for span in inner):
+            return []
+        ranked = self.parser.ranked_trees(self.words, count, inner)
+        return [(self._over_sentence(as_parse_tree(tree)), weight) for tree, weight in ranked]
+
     def _over_sentence(self, tree: ParseTree) -> ParseTree:
         return super()._over_sentence(from_binary(tree))
 
 
 class TreebankModel(Model):
-    """What ``train`` returns for trees with ``horizontal``, ``vertical`` or ``latent``."""
+    """What ``train`` returns for trees."""
+
+    def written_form(self) -> NormalForm:
+        parser = self._make_parser()
+        return plain_counts(parser.inventory, parser.observed, self.limits)
 
     def _make_spelling(self) -> Spelling:
-        return ClassSpelling(self._make_parser())
+        return self._make_parser().spelling
 
     def _make_parser(self) -> TreebankParser:
         return cast(TreebankParser, self.core)

@@ -23,6 +23,8 @@ def pack_treebank(parser: TreebankParser) -> tuple[Fields, Tensors]:
         "chains": inventory.rules.chains,
         "seen": inventory.entries.seen,
         "word_classes": len(inventory.entries.classes) > 1,
+        "min_count": inventory.entries.min_count,
+        "dictionary": parser.dictionary,
         "runs": len(parser.runs),
     }
     tables = {"binary": inventory.rules.binary, "unary": inventory.rules.unary}
@@ -37,10 +39,11 @@ def unpack_treebank(fields: Fields, tensors: Tensors) -> TreebankParser:
     tables = {name: np.asarray(tensor) for name, tensor in tensors.items()}
     symbols = [(kind, label) for kind, label in fields["symbols"]]
     rules = Rules(symbols, tables["binary"], tables["unary"], fields["chains"])
-    entries = Entries.of(fields["seen"], fields["word_classes"])
+    entries = Entries.of(fields["seen"], fields["word_classes"], fields.get("min_count", 1))
     observed, *runs = (
         Counts(*(tables[f"counts.{number}.{name}"] for name in Counts._fields))
         for number in range(1 + fields["runs"])
     )
     inventory = Inventory(rules, entries, tables["pairs"])
-    return TreebankParser(History(**fields["history"]), inventory, observed, runs)
+    history = History(**fields["history"])
+    return TreebankParser(history, inventory, observed, runs, fields.get("dictionary", False))

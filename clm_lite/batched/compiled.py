@@ -24,14 +24,15 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 # Loops are linked by names that spell out their arguments' types. Numba spells a record as a serial
 # number, which in the next process may stand for another record: a loop over 1 lane would then call
 # one that writes 8. The record's description means the same in every process.
-numba.types.Record.mangling_args = property(lambda record: ("Record", (record.name,)))
+Record: Any = numba.types.Record
+Record.mangling_args = property(lambda record: ("Record", (record.name,)))
 
 
-def compiled(**options: bool) -> Callable[[Loop], Loop]:
+def compiled(fastmath: bool = False) -> Callable[[Loop], Loop]:
     """Like ``njit``. The loop may use only what is defined in its own folder's modules."""
 
     def decorate(loop: Loop) -> Loop:
-        dispatcher = numba.njit(**options)(loop)
+        dispatcher: Any = numba.njit(fastmath=fastmath)(loop)
         dispatcher._cache = _Cache(loop)
         return dispatcher
 

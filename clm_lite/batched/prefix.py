@@ -22,10 +22,14 @@ def left_corners(grammar: TensorGrammar) -> Tensor:
     """The weight of all chains of left children from A to B: (symbols, symbols)."""
     mass = symbol_masses(grammar, tolerance=1e-13).to(grammar.start.device)
     L = grammar.left_weights(mass) * (mass > 0)
-    L = torch.cat([L, L.new_zeros(grammar.tags, grammar.symbols)])  # a tag has no children
-    chains = torch.eye(grammar.symbols).to(L) + L
-    while (L := L @ L).max() > 1e-18:  # each round doubles the longest chain
-        chains += chains @ L
+    inner = L[:, : grammar.phrases].any(0).nonzero()[:, 0]  # only these can lie within a chain
+    steps = L[inner][:, inner]
+    within = torch.eye(len(inner)).to(L)
+    while (steps > 1e-18).any():  # each round doubles the longest chain
+        within += within @ steps
+        steps = steps @ steps
+    chains = torch.eye(grammar.symbols).to(L)
+    chains[: grammar.phrases] += L + L[:, inner] @ within @ L[inner]
     return chains
 
 

@@ -47,15 +47,16 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         "--horizontal",
         type=int,
         metavar="N",
-        help="trees: the sisters that a long rule remembers when it is binarized (default: 0)",
+        help="trees: the sisters that a binarized rule remembers (default: 1; latent: 0)",
     )
     add(
         "--vertical",
         type=count,
         metavar="N",
-        help="trees: 2 marks each phrase with its parent, 3 with its grandparent too (default: 1)",
+        help="trees: 2 marks a phrase with its parent, 3 adds the next (default: 2; latent: 1)",
     )
     add("--latent", type=count, metavar="N", help="trees: split each symbol into N, learned by EM")
+    add("--plain-counts", action="store_true", help="trees: no history, smoothing or word classes")
     add("--paper", action="store_true", help="pcfg and clm: the paper's recipe instead of ours")
     add("--syntax", action="store_true", help="pcfg and clm: induce the grammar for good trees")
     add("--words-only", action="store_true", help="ignore the brackets of trees in TEXT")
@@ -81,6 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
             horizontal=arguments.horizontal,
             vertical=arguments.vertical,
             latent=arguments.latent,
+            plain_counts=arguments.plain_counts,
             paper=arguments.paper,
             syntax=arguments.syntax,
             words_only=arguments.words_only,

@@ -13,7 +13,7 @@ from clm_lite._support.files import check_output, write_atomically
 if TYPE_CHECKING:
     from torch import Tensor
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 
 Fields = dict[str, Any]
 Tensors = dict[str, "Tensor"]

@@ -18,6 +18,7 @@ from clm_lite.recipes.nce import NceSettings, add_energies
 from clm_lite.recipes.paper import add_paper_energies, hide_some_singletons
 from clm_lite.recipes.recipe import Recipe, Trained
 from clm_lite.recipes.rules import parsable
+from clm_lite.treebanks import word_class
 
 SMALL_NCE = NceSettings(dim=32, pair_rank=16, epochs=3, probe_samples=2000, z_samples=10_000)
 
@@ -36,12 +37,7 @@ class EnergiesRecipe(Recipe):
         self._new_composer(words=2)  # a faulty one fails now, and not after the grammar's training
         grammar = self.grammar_recipe.train(text)
         sentences = parsable(grammar, text)
-        expects_unknown = grammar.form is not None and UNKNOWN in grammar.core.words
-        if expects_unknown and not any(UNKNOWN in words for words in sentences):
-            # A treebank's grammar allows unknown words. Seeing none, energies would punish them.
-            vocabulary = hide_some_singletons(sentences, self.seed)
-            sentences = [vocabulary.restrict(words) for words in sentences]
-        return grammar, sentences
+        return grammar, _with_unknown_words(grammar, sentences, self.seed)
 
     def _new_composer(self, words: int) -> Composer | None:
         """Return the user's choice of composer, or None to leave that to the objective."""
@@ -102,6 +98,19 @@ class PaperEnergiesRecipe(EnergiesRecipe):
         composer = self._new_composer(len(grammar.core.vocabulary))
         model = add_paper_energies(_in_float32(grammar.core), sentences, settings, composer)
         return replace(grammar, core=replace(model, grammar=grammar.core.grammar))
+
+
+def _with_unknown_words(grammar: Trained, sentences: list[Words], seed: int) -> list[Words]:
+    """A treebank's grammar allows unknown words. Seeing none, energies would punish them."""
+    if not (grammar.treebank or (grammar.form and UNKNOWN in grammar.core.words)):
+        return sentences
+    classes = {UNKNOWN}
+    if grammar.treebank:
+        classes |= grammar.core.words - grammar.treebank.words
+    if any(word in classes for words in sentences for word in words):
+        return sentences
+    kept = hide_some_singletons(sentences, seed)
+    return [tuple(w if w in kept else word_class(w, classes) for w in words) for words in sentences]
 
 
 def _in_float32(model: CompositionalModel) -> CompositionalModel:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from clm_lite._support.training import hold_out
 from clm_lite.corpus import UNKNOWN, Vocabulary, word_counts
@@ -11,6 +11,9 @@ from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Text, Words
+
+if TYPE_CHECKING:  # it imports numba, which is slow to start
+    from clm_lite.batched.treebank.parser import TreebankParser
 
 # Why a grammar file cannot hold a model.
 NO_RULES = "only a pcfg consists of rules alone"
@@ -25,6 +28,7 @@ class Trained:
     core: Any  # the n-gram model, network or grammar that does the arithmetic
     form: NormalForm | None = None  # the user's own symbols, if the grammar has them
     plain_words: bool = False  # whether it reads as ``formats.plain_words`` describes
+    treebank: "TreebankParser | None" = None  # the counts behind the core, if it came from trees
 
 
 @dataclass(frozen=True, kw_only=True)

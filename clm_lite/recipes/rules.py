@@ -91,6 +91,9 @@ class GivenGrammarRecipe(Recipe):
             raise ValueError(
                 "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"
             )
+        if self.paper and given.treebank:
+            parser = replace(given.treebank, dictionary=True, clm=None)
+            return Trained(parser.language_model, treebank=parser)
         if is_pcfg and self.paper and form:
             return replace(given, core=with_dictionary(given.core))
         return given
@@ -108,6 +111,8 @@ def _trainable(grammar: Trained, text: Text, limits: Limits) -> Trained:
 
 
 def _spelling(grammar: Trained) -> Spelling:
+    if grammar.treebank:
+        return grammar.treebank.spelling
     words = grammar.core.words
     return PlainSpelling(words) if grammar.plain_words else Spelling(words)
 
@@ -118,7 +123,7 @@ def parsable(grammar: Trained, text: Text) -> list[Words]:
         text = without_marks(text)
     spelling = _spelling(grammar)
     sentences = [spelling.match(words) for words in text]
-    if grammar.form is None:  # an induced grammar has every rule
+    if not (grammar.form or grammar.treebank):  # an induced grammar has every rule
         return sentences
 
     has_tree = grammar.core.score(sentences) > -np.inf

@@ -31,6 +31,10 @@ def network(kind):
     return clm_lite.Model(core, clm_lite.Limits())
 
 
+def from_trees(kind, **options):
+    return clm_lite.train(kind, map(nltk.Tree.fromstring, TREES), **options)
+
+
 KINDS = {
     "ngram": lambda: clm_lite.train("ngram", TEXT),
     "rnn": lambda: clm_lite.train("rnn", TEXT, **SMALL),
@@ -40,7 +44,10 @@ KINDS = {
     "chapter's grammar": lambda: clm_lite.load(toy.GRAMMAR),
     "dictionary": lambda: clm_lite.load(toy.GRAMMAR.as_dictionary()),
     "fitted": lambda: clm_lite.train("pcfg", TEXT, grammar=EXAMPLES / "data/birds.pcfg", epochs=2),
-    "counted": lambda: clm_lite.train("pcfg", map(nltk.Tree.fromstring, TREES)),
+    "counted": lambda: from_trees("pcfg"),
+    "plain counts": lambda: from_trees("pcfg", plain_counts=True),
+    "latent": lambda: from_trees("pcfg", latent=2),
+    "clm on trees": lambda: from_trees("clm", **SMALL),
     "induced": lambda: clm_lite.train("pcfg", TEXT, epochs=1),
     "induced by EM": lambda: clm_lite.train("pcfg", TEXT, epochs=1, paper=True),
     "syntax": lambda: clm_lite.train("pcfg", TEXT, epochs=1, syntax=True),

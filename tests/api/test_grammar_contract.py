@@ -110,7 +110,8 @@ def block():
     for rule, b, c, a in product(range(2), repeat=4):
         _, left, right = listed[rule]
         rules[a] += weights[rule, b, c, a] * under[left, :, b, None] * under[right, :, c]
-    return BlockGrammar(rows(4), lexicon(2), listed, weights, chains, chain_weights), rules
+    one_run = listed, weights[..., None], chains, chain_weights[..., None]
+    return BlockGrammar(rows(4), lexicon(2), *one_run), rules
 
 
 def written():
@@ -201,11 +202,12 @@ def test_a_sentence_with_no_tree(case):
 
 def test_saving_and_loading(case, tmp_path):
     case.model.save(tmp_path / "m")
-    is_own = isinstance(getattr(case.model.core, "grammar", None), Tied)
-    loaded = clm_lite.load(tmp_path / "m", grammar=Tied if is_own else None)
+    kind = type(getattr(case.model.core, "grammar", None))
+    is_own = kind in (Tied, BlockGrammar)  # a treebank's model is saved as its counts
+    loaded = clm_lite.load(tmp_path / "m", grammar=kind if is_own else None)
     assert list(loaded.score(TEXT)) == list(case.model.score(TEXT))
     assert loaded.parse(TEXT) == case.model.parse(TEXT)
-    with pytest.raises(ValueError, match="grammar=Tied" if is_own else "leave out grammar="):
+    with pytest.raises(ValueError, match=f"={kind.__name__}" if is_own else "leave out grammar="):
         clm_lite.load(tmp_path / "m", grammar=None if is_own else Tied)
 
 

@@ -134,7 +134,7 @@ def test_a_counted_grammar():
         "(NP (NP (N a)) (S (V a) (N a)))",
     ]
     trees = [Tree.fromstring(line) for line in lines]
-    model = clm_lite.train("pcfg", trees)
+    model = clm_lite.train("pcfg", trees, plain_counts=True)
     # No rule here has more children than three, so the helpers forget nothing.
     counts = Counter(rule for tree in trees for rule in tree.productions())
     totals = Counter(rule.lhs() for rule in counts.elements())

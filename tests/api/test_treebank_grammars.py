@@ -17,8 +17,11 @@ from clm_lite.batched.treebank.grammar import LatentGrammar, Treebank
 from clm_lite.batched.treebank.history import History, from_binary
 from clm_lite.batched.treebank.hypergraph import Blocks
 from clm_lite.batched.treebank.parser import TreebankParser
+from clm_lite.batched.treebank.pruning import Chart
 from clm_lite.corpus import UNKNOWN
-from clm_lite.formats.model_file import read_record
+from clm_lite.evaluation.labelled import labelled_scores
+from clm_lite.experiments.treebank import short
+from clm_lite.experiments.wsj import load_gold_trees
 from clm_lite.formats.treebank import read_trees
 from clm_lite.induce import normalize
 from clm_lite.latent import latent_counts, split_symbols, subsymbols
@@ -165,7 +168,9 @@ def test_the_e_step_is_that_of_the_loops():
 
     expected, log_likelihood = latent_counts(loops, trees, 2)
     found = treebank.expected_counts(fast)
-    assert fast.log_probability(treebank.graph) == pytest.approx(log_likelihood)
+    graphs = [rules.hypergraph([tree], treebank.inventory.entries) for tree in trees]
+    each = [fast.inside(graph, np.ones(len(graph.edges)))[1] for graph in graphs]
+    assert sum(each) == pytest.approx(log_likelihood)
     assert found.binary == pytest.approx(
         np.array([block(expected.binary, *r) for r in rules.binary])
     )
@@ -189,15 +194,12 @@ def test_em_in_the_loops_never_lowers_the_likelihood():
 
 @pytest.mark.parametrize("latent", [1, 2])
 def test_the_tensors_sum_what_the_unpruned_forest_does(latent):
-    parser = TreebankParser.learn(parse(FRENCH), History(1, 2), latent=latent)
+    parser = TreebankParser.learn(parse(FRENCH), History(1, 2), latent=latent, seeds=range(4))
     assert parser.language_model.normalized
     assert parser.language_model.grammar.lexicon.sum(0).numpy() == pytest.approx(1)
     for words in [("parle",), parser.entries(["le", "chat", "rêve", "du", "Xyz", "."])]:
-        whole = parser.forest(words, threshold=1e-39).graph
-        pi, scales = parser.grammars[0]._inside(whole, np.ones(len(whole.edges)))
-        _, one_per_word = np.unique(whole.nodes[whole.leaves, 0], return_index=True)
-        total = pi[whole.roots, 0] / scales[one_per_word].prod()
-        assert parser.score([words]) == pytest.approx(np.log(total))
+        whole = parser.forest(words, threshold=1e-39)
+        assert parser.score([words]) == pytest.approx(whole.log_weight)
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
@@ -216,7 +218,7 @@ def test_every_question_is_answered_in_the_treebanks_terms(options, tmp_path):
     model = clm_lite.train("pcfg", FLAT, **options)
     [best] = model.parse([SENTENCE])
     trees, weights = zip(*model.best_trees(SENTENCE, 4), strict=True)
-    assert best in trees and len(set(trees)) == 4 and list(weights) == sorted(weights)[::-1]
+    assert best == trees[0] and len(set(trees)) == 4
     assert model.tree_scores(trees) == pytest.approx(weights)
     assert model.tree_scores(parse("(S (N fish) (X fish))")) == [-inf]
     [(forced, _)] = model.best_trees(SENTENCE, 1, brackets=[(3, 7)])
@@ -235,7 +237,6 @@ def test_every_question_is_answered_in_the_treebanks_terms(options, tmp_path):
     assert model.parse(["fish"]) == [None] and model.score(["fish"]) == [-inf]
 
     model.save(tmp_path / "m")
-    assert read_record(tmp_path / "m")[0]["format"] == 3
     for copy in (clm_lite.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
         assert copy.best_trees(SENTENCE, 4) == model.best_trees(SENTENCE, 4)
 
@@ -261,10 +262,9 @@ def test_the_seed_decides_the_latent_symbols():
         (["pcfg", "--vertical", 0], "--vertical"),
         (["pcfg", "--horizontal", -1], "horizontal must be at least 0"),
         (["pcfg", "--latent", 5000], "lower --latent"),
-        (["pcfg", "--latent", 2, "--paper"], "--paper does not go with"),
-        (["pcfg", "--vertical", 2, "--min-count", 2], "--min-count does not go with"),
+        (["pcfg", "--plain-counts", "--latent", 2], "--latent does not apply to plain counts"),
+        (["pcfg", "--plain-counts", "--words-only"], "it needs trees"),
         (["pcfg", "--vertical", 2, "--words-only"], "it needs trees"),
-        (["clm", "--latent", 2], "--latent applies only to a pcfg"),
     ],
     ids=str,
 )
@@ -279,5 +279,91 @@ def test_what_cannot_be_counted_is_refused():
         clm_lite.train("pcfg", parse("(S (N fish))"), latent=2)
     with pytest.raises(ValueError, match="--max-rules"):
         clm_lite.train("pcfg", FLAT, vertical=2, limits=Limits(rules=5))
-    with pytest.raises(ValueError, match="--grammar takes no grammar with"):
-        clm_lite.train("clm", FLAT, grammar=clm_lite.train("pcfg", FLAT, vertical=2))
+
+
+def saved(model, path):
+    model.save(path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "given, stated",
+    [
+        ({}, {"horizontal": 1}),
+        ({}, {"horizontal": 1, "vertical": 2, "latent": 1, "min_count": 1}),
+        ({"latent": 2}, {"horizontal": 0, "vertical": 1}),
+    ],
+    ids=str,
+)
+def test_stating_a_default_changes_nothing(given, stated, tmp_path):
+    silent = saved(clm_lite.train("pcfg", FLAT, **given), tmp_path / "m")
+    assert saved(clm_lite.train("pcfg", FLAT, **given, **stated), tmp_path / "m") == silent
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_word_under_the_least_count_is_read_as_its_class():
+    model = clm_lite.train("pcfg", FLAT, min_count=3)
+    assert model.words == ["fish", "the", "watch", "with"]
+    rare, new = model.score(["fish watch the kids", "fish watch the emus"], unknown="class")
+    assert rare == new > -inf
+    assert model.parse([FLAT[3].words]) == [FLAT[3]]
+
+
+def test_the_papers_lexicon_weighs_each_tag_of_a_word_as_one():
+    model = clm_lite.train("pcfg", FLAT, paper=True, horizontal=0, vertical=1)
+    rules = counted_grammar(FLAT, 0)
+    loops = replace(rules, lexical=dict.fromkeys(rules.lexical, 1.0))
+    listed = brute_force.parses(loops, SENTENCE)
+    assert not model.normalized
+    assert model.score([SENTENCE]) == pytest.approx([log(sum(listed.values()))])
+    assert model.best_trees(SENTENCE, 1)[0][1] == pytest.approx(log(max(listed.values())))
+
+
+@pytest.mark.parametrize("options", [{}, {"latent": 2}], ids=str)
+def test_as_a_constraint_or_for_new_weights_a_model_stands_for_its_plain_counts(options):
+    model = clm_lite.train("pcfg", FLAT, **options)
+    plain = clm_lite.train("pcfg", FLAT, plain_counts=True)
+    text = [tree.words for tree in FLAT]
+    refitted = [clm_lite.train("pcfg", text[:2], grammar=g, epochs=2) for g in (model, plain)]
+    assert refitted[0].score(text) == pytest.approx(refitted[1].score(text))
+    drawn = model.generate(5, grammar=model, particles=5)
+    assert np.isfinite(plain.score(drawn)).all() and len(set(drawn)) > 1
+
+
+@pytest.mark.filterwarnings("ignore:sentence 1 has no tree")
+def test_plain_counts_can_be_written_as_rules_and_the_default_cannot(cli, write, tmp_path):
+    trees = write("ftb.mrg", FRENCH + "(SENT (VN (V dors)) alors (PONCT .))")
+    out = tmp_path / "g.pcfg"
+    cli("train", "pcfg", trees, "--out", out).assert_refused("--plain-counts")
+    assert cli("train", "pcfg", trees, "--plain-counts", "--out", out).status == 0
+    plain = clm_lite.train("pcfg", trees, plain_counts=True)
+    text = clm_lite.read(trees)
+    assert plain.parse(text[:2]) == text.trees[:2]
+    assert np.isfinite(plain.tree_scores(text)).all()
+    assert clm_lite.load(out).score(text) == pytest.approx(plain.score(text))
+    assert plain.score(["dors alors !"]) > plain.score(["alors dors !"]) == [-inf]
+
+
+def test_the_search_for_the_best_tree_prunes_against_that_tree_alone(monkeypatch):
+    """Even the best of so many trees has a tiny posterior, so posteriors cannot prune for it."""
+    trees = parse("(S (S (A a) (A a)) (S (A a) (S (S (A a) (A a)) (A a))))")
+    parser = TreebankParser.learn(trees, History())
+    words = ("a",) * 30
+    thresholds = []
+    pruned = Chart.pruned
+
+    def recorded(chart, threshold):
+        thresholds.append(threshold)
+        return pruned(chart, threshold)
+
+    monkeypatch.setattr(Chart, "pruned", recorded)
+    [(_, log_weight)] = parser.ranked_trees(words, 1, ())
+    assert exp(log_weight - parser.score([words])[0]) < 1e-3 and thresholds == [0.5]
+
+
+@pytest.mark.slow
+def test_with_no_options_the_penn_sample_gives_a_labelled_f1_of_73(reference_data):
+    gold = load_gold_trees(reference_data)
+    model = clm_lite.train("pcfg", gold.train + gold.development)
+    test = short(gold.test)
+    assert labelled_scores(test, model.parse([tree.words for tree in test])).f1 >= 0.73

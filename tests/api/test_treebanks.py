@@ -172,20 +172,23 @@ def test_a_folder_is_read_in_order(write, tmp_path):
         clm_lite.read(tmp_path / "bank")
 
 
-def test_a_treebank_grammar_is_relative_frequencies():
+def test_plain_counts_are_relative_frequencies():
     trees = parse("(S (N a) (V (W b)))" * 2 + "(S (N a) (N a) (V b)) (N a) (N c) (N c)")
-    model = clm_lite.train("pcfg", trees)
+    model = clm_lite.train("pcfg", trees, plain_counts=True)
     # The root is S in 3 of 6, S -> N V in 2 of 3, N -> a in 5 of 7; V reaches b either way.
     assert exp(model.score(["a b"])[0]) == pytest.approx(3 / 6 * 2 / 3 * 5 / 7)
     assert model.parse(["a b", "a a b"]) == [trees[0], parse("(S (N a) (N a) (V (W b)))")[0]]
 
 
-def test_new_words_are_tagged_as_rare_ones_were(trees):
-    [tree] = clm_lite.train("pcfg", trees).parse(["the kids chase the birds ."])
+@pytest.mark.parametrize("plain_counts", [False, True])
+def test_new_words_are_tagged_as_rare_ones_were(trees, plain_counts):
+    model = clm_lite.train("pcfg", trees, plain_counts=plain_counts)
+    [tree] = model.parse(["the kids chase the birds ."])
     assert str(tree.children[1]) == "(VP (VBP chase) (NP (DT the) (NNS birds)))"
 
 
-def test_the_energies_of_a_treebank_clm_get_to_see_unknown_words(trees, monkeypatch):
+@pytest.mark.parametrize("plain, unknown", [(True, UNKNOWN), (False, "<unknown a *>")])
+def test_a_treebank_clms_energies_get_to_see_unknown_words(trees, monkeypatch, plain, unknown):
     seen = []
 
     def record(model, train, valid, settings, composer):
@@ -193,8 +196,8 @@ def test_the_energies_of_a_treebank_clm_get_to_see_unknown_words(trees, monkeypa
         return replace(model, log_z=0.0)
 
     monkeypatch.setattr("clm_lite.recipes.energies.add_energies", record)
-    clm_lite.train("clm", trees)
-    assert UNKNOWN in seen and seen.count("kids") == 3
+    clm_lite.train("clm", trees, plain_counts=plain)
+    assert unknown in seen and seen.count("kids") == 3
 
 
 def test_bracket_f1_by_hand():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clm_lite.batched.treebank.hypergraph import Blocks, Hypergraph, add_gradient, inside, outside
-from clm_lite.batched.treebank.lexicon import Entries, Lexicon, sum_by
+from clm_lite.batched.treebank.lexicon import Dictionary, Entries, Lexicon, sum_by
 from clm_lite.batched.treebank.rules import TAG, Rules
 from clm_lite.corpus import word_counts
 from clm_lite.trees import Tree
@@ -42,7 +42,7 @@ class LatentGrammar:
     Every tree starts from the root's first subsymbol.
     """
 
-    def __init__(self, inventory: Inventory, counts: Counts) -> None:
+    def __init__(self, inventory: Inventory, counts: Counts, dictionary: bool = False) -> None:
         rules = inventory.rules
         counts = Counts(*(table.astype(float) for table in counts))
         self.latent = counts.lexical.shape[1]
@@ -50,34 +50,31 @@ class LatentGrammar:
         self.weights = Blocks(
             _smoothed(counts.binary, rules.binary[:, 0]), _smoothed(counts.unary, rules.unary[:, 0])
         )
-        self.lexicon = Lexicon(inventory.entries, rules.tags, inventory.pairs, counts.lexical)
+        kind = Dictionary if dictionary else Lexicon
+        self.lexicon = kind(inventory.entries, rules.tags, inventory.pairs, counts.lexical)
 
-    def inside_outside(self, graph: Hypergraph, factors: NDArray) -> tuple[NDArray, ...]:
-        """Return pi and beta (nodes, latent), whose product is a posterior, and the edges' ones."""
-        pi, _ = self._inside(graph, factors)
-        beta = np.zeros_like(pi)
-        beta[graph.roots, 0] = 1 / pi[graph.roots, 0]
-        return pi, beta, outside(graph.edges, self.weights, factors, pi, beta)
+    def inside(self, graph: Hypergraph, factors: NDArray) -> tuple[NDArray, float]:
+        """Return pi (nodes, latent) and, if the graph is of one sentence, its log weight.
 
-    def log_probability(self, graph: Hypergraph) -> float:
-        """Return the total log probability of a graph that holds one tree for each sentence."""
-        pi, scales = self._inside(graph, np.ones(len(graph.edges)))
-        return float(np.log(pi[graph.roots, 0]).sum() - np.log(scales).sum())
-
-    def _inside(self, graph: Hypergraph, factors: NDArray) -> tuple[NDArray, NDArray]:
-        """Return pi, and the scale (leaves,) by which each leaf's weights were multiplied.
-
-        All the leaves over one word have the same scale, so it changes no posterior.
+        All the leaves over one word are multiplied by the same scale, which changes no posterior.
         """
         tags = graph.nodes[graph.leaves, 2] - self.first_tag
         weights = self.lexicon.probabilities(graph.words, tags)  # (leaves, latent)
         best = np.zeros(graph.words.max(initial=0) + 1)
         np.maximum.at(best, graph.words, weights.max(1))
-        scales = WORD_SCALE / best[graph.words]
+        scales = WORD_SCALE / np.where(best > 0, best, 1)[graph.words]
         pi = np.zeros((len(graph.nodes), self.latent))
         pi[graph.leaves] = weights * scales[:, None]
         inside(graph.edges, self.weights, factors, pi)
-        return pi, scales
+        _, one_per_word = np.unique(graph.nodes[graph.leaves, 0], return_index=True)
+        with np.errstate(divide="ignore"):
+            return pi, float(np.log(pi[graph.roots[0], 0]) - np.log(scales[one_per_word]).sum())
+
+    def outside(self, graph: Hypergraph, factors: NDArray, pi: NDArray) -> tuple[NDArray, NDArray]:
+        """Return beta, whose product with pi is a posterior, and the edges' posteriors."""
+        beta = np.zeros_like(pi)
+        beta[graph.roots, 0] = 1 / pi[graph.roots, 0]
+        return beta, outside(graph.edges, self.weights, factors, pi, beta)
 
 
 def _smoothed(counts: NDArray, parents: NDArray) -> NDArray:
@@ -99,10 +96,10 @@ class Treebank:
     leaf_pairs: NDArray  # (leaves,): the place of each leaf's word and tag in the pairs
 
     @classmethod
-    def of(cls, trees: list[Tree], word_classes: bool) -> Self:
+    def of(cls, trees: list[Tree], word_classes: bool, min_count: int = 1) -> Self:
         rules = Rules.of(trees)
-        entries = Entries.of(word_counts(tree.words for tree in trees), word_classes)
-        graph = rules.hypergraph(trees, entries.vocabulary)
+        entries = Entries.of(word_counts(tree.words for tree in trees), word_classes, min_count)
+        graph = rules.hypergraph(trees, entries)
         tagged = np.column_stack([graph.words, graph.nodes[graph.leaves, 2] - rules.first(TAG)])
         pairs, leaf_pairs = np.unique(tagged, axis=0, return_inverse=True)
         return cls(Inventory(rules, entries, pairs), graph, leaf_pairs.ravel())
@@ -120,7 +117,9 @@ class Treebank:
         """The E-step."""
         graph = self.graph
         pairs = len(self.inventory.pairs)
-        pi, beta, _ = grammar.inside_outside(graph, np.ones(len(graph.edges)))
+        no_energies = np.ones(len(graph.edges))
+        pi, _ = grammar.inside(graph, no_energies)
+        beta, _ = grammar.outside(graph, no_energies, pi)
         gradient = Blocks(*map(np.zeros_like, grammar.weights))
         add_gradient(graph.edges, pi, beta, gradient)
         return Counts(

@@ -2,8 +2,18 @@
 
 from dataclasses import dataclass
 
+from clm_lite.formats.normal_form import HELPER
 from clm_lite.parse_trees import ParseTree
-from clm_lite.treebanks import AFTER, CHAIN, REST, UNDER, add_ancestors, binarize, unbinarize
+from clm_lite.treebanks import (
+    AFTER,
+    CHAIN,
+    REST,
+    UNDER,
+    add_ancestors,
+    binarize,
+    plain_label,
+    unbinarize,
+)
 from clm_lite.trees import Tree
 
 # A label such as the French treebank's P+D holds one of our marks, so each has a stand-in.
@@ -20,10 +30,13 @@ class History:
     horizontal: int | None = 0  # siblings. None is all of them
     vertical: int = 1  # labels, counting its own
     tags: bool = True  # whether tags remember their ancestors too
+    pool_bare_words: bool = True  # whether words without a tag share one, or each gets its own
 
     def to_binary(self, tree: ParseTree) -> Tree:
         """Return the tree whose rules are counted."""
-        return binarize(add_ancestors(_tagged(tree), self.vertical, self.tags), self.horizontal)
+        tagged = _tagged(tree, self.pool_bare_words)
+        with_ancestors = add_ancestors(tagged, self.vertical, self.tags)
+        return binarize(with_ancestors, self.horizontal)
 
 
 def from_binary(tree: Tree | ParseTree) -> ParseTree:
@@ -31,14 +44,25 @@ def from_binary(tree: Tree | ParseTree) -> ParseTree:
     return _shown(unbinarize(tree))
 
 
-def _tagged(tree: ParseTree) -> ParseTree:
+def own_label(label: str) -> str:
+    """Return a symbol's name without its history, as the normal form of a grammar would have it."""
+    label = plain_label(label.split(AFTER)[0])
+    if label.startswith(REST):
+        return f"{HELPER}in {label.removeprefix(REST)}"
+    return label.translate(_SHOW)
+
+
+def _tagged(tree: ParseTree, pool: bool) -> ParseTree:
     """Return the tree with its marks hidden, and a helper over each word that has no tag."""
     children: list[ParseTree | str] = []
     for child in tree.children:
         if isinstance(child, ParseTree):
-            children.append(_tagged(child))
+            children.append(_tagged(child, pool))
+        elif len(tree.children) == 1:
+            children.append(child)
         else:
-            children.append(child if len(tree.children) == 1 else ParseTree(REST, (child,)))
+            helper = REST if pool else REST + REST + child.translate(_HIDE)
+            children.append(ParseTree(helper, (child,)))
     return ParseTree(tree.label.translate(_HIDE), tuple(children))
 
 

@@ -23,6 +23,20 @@ class Hypergraph(NamedTuple):
     words: NDArray  # (leaves,): their words' numbers
     roots: NDArray  # (sentences,)
 
+    def splits(self) -> tuple[NDArray, tuple[NDArray, NDArray, NDArray]]:
+        """Return which edges are binary, and the i, k and j of those."""
+        is_binary = self.edges[:, 2] != NO_CHILD
+        parent, left, _, _ = self.edges[is_binary].T
+        start, end, _ = self.nodes.T
+        return is_binary, (start[parent], end[left], end[parent])
+
+    def factors(self, by_split: NDArray) -> NDArray:
+        """Return each edge's factor, from a table of them by i, k and j. A unary edge has 1."""
+        is_binary, splits = self.splits()
+        factors = np.ones(len(self.edges))
+        factors[is_binary] = by_split[splits]
+        return factors
+
 
 class Blocks(NamedTuple):
     """Weights or counts of the rules. The parent's subsymbol is the last axis."""

@@ -4,32 +4,37 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from math import exp, inf
+from math import inf, log
 from random import Random
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from clm_lite._support.progress import progress
+from clm_lite._support.interruption import passes
 from clm_lite._support.scoring import Scores
+from clm_lite.batched.forest import Forest
 from clm_lite.batched.model import CompositionalModel
-from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.treebank.blocks import BlockGrammar
-from clm_lite.batched.treebank.forest import PrunedForest
+from clm_lite.batched.treebank.forest import PrunedForest, log_mean
 from clm_lite.batched.treebank.grammar import Counts, Inventory, LatentGrammar, Treebank
 from clm_lite.batched.treebank.history import History
+from clm_lite.batched.treebank.lexicon import ClassSpelling
 from clm_lite.batched.treebank.pruning import Chart, Pruner
-from clm_lite.batched.treebank.rules import PHRASE, TAG
+from clm_lite.chart import spans
 from clm_lite.corpus import UNKNOWN, Sentence, Words
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
 from clm_lite.parse_trees import ParseTree
-from clm_lite.treebanks import word_class
 from clm_lite.trees import Span, Tree
 
-THRESHOLD = 1e-4  # the posterior, under the unsplit grammar, that a rule needs to be tried
-FINE_THRESHOLD = 1e-9  # the same for sums over trees, where there are no subsymbols to pay for
+THRESHOLD = 1e-4  # the posterior, under the unsplit grammar, that max-rule needs to try a rule
+NEAR_BEST = 0.5  # the share of the best tree's weight at which a search for the heaviest starts
+FINE_THRESHOLD = 1e-9  # where pruning starts for a sum over trees
+LATENT_THRESHOLD = 1e-8  # the same where each rule costs a block of weights
+MAY_LOSE = 1e-3  # the share of such a sum that pruning may remove
 LAST_THRESHOLD = 1e-40  # a search for more trees ends here
+ENTROPY_SAMPLES = 300
 WEIGHTS_PER_RULE = 50  # subsymbols may multiply ``Limits.rules`` by this
 
 
@@ -37,17 +42,17 @@ WEIGHTS_PER_RULE = 50  # subsymbols may multiply ``Limits.rules`` by this
 class TreebankParser:
     """An unsplit grammar and, if its symbols are split, the grammars of one or more runs of EM.
 
-    All the runs have a say in a tree. Probabilities are those of the first. A word is an entry of
-    the lexicon here, as ``entries`` gives it, and a tree is binary, as ``history`` makes it.
+    The model is the equal mixture of the runs: a sentence chooses one, and then its tree. A word is
+    an entry of the lexicon here, as ``entries`` gives it, and a tree is binary, as ``history``
+    makes it.
     """
 
     history: History
     inventory: Inventory
     observed: Counts
     runs: Sequence[Counts] = ()
-
-    kind = "pcfg"
-    normalized = True
+    dictionary: bool = False  # whether the lexicon is the paper's, with weights of 0 and 1
+    clm: CompositionalModel | None = None  # the ``language_model``, if it was given energies
 
     @classmethod
     def learn(
@@ -58,9 +63,10 @@ class TreebankParser:
         latent: int = 1,
         seeds: Sequence[int] = (0,),
         limits: Limits = DEFAULT_LIMITS,
+        min_count: int = 1,
     ) -> Self:
         """Count the trees' rules. If ``latent`` is over 1, run EM from each of the seeds."""
-        treebank = Treebank.of([history.to_binary(tree) for tree in trees], word_classes)
+        treebank = Treebank.of(list(map(history.to_binary, trees)), word_classes, min_count)
         rules = len(treebank.inventory.rules.binary)
         if rules == 0:
             raise ValueError("no tree has more than one word, so there are no rules to count")
@@ -70,71 +76,45 @@ class TreebankParser:
                 f"lower --latent, --horizontal or --vertical, or {how_to_raise('rules')}"
             )
         runs = []
-        for seed in progress(seeds, "latent symbols") if latent > 1 else []:
+        for seed in passes(seeds, "latent symbols") if latent > 1 else []:
             counts = treebank.learn(latent, np.random.default_rng(seed))
             runs.append(Counts(*(table.astype(np.float32) for table in counts)))  # as in a file
         return cls(history, treebank.inventory, treebank.observed_counts(), runs)
 
+    @property
+    def kind(self) -> str:
+        return "clm" if self.clm else "pcfg"
+
+    @property
+    def normalized(self) -> bool:
+        return self.clm.normalized if self.clm else not self.dictionary
+
     @cached_property
     def grammars(self) -> list[LatentGrammar]:
         """The grammar of each run, or the unsplit one if there is no run."""
-        return [LatentGrammar(self.inventory, counts) for counts in self.runs or [self.observed]]
+        each = self.runs or [self.observed]
+        return [LatentGrammar(self.inventory, counts, self.dictionary) for counts in each]
+
+    @cached_property
+    def language_model(self) -> CompositionalModel:
+        """The model as tensors, which sum over all of a sentence's trees."""
+        if self.clm:
+            return self.clm
+        grammar = BlockGrammar.of(self.inventory, self.grammars)
+        return CompositionalModel(self.inventory.entries.vocabulary, grammar)
+
+    @cached_property
+    def spelling(self) -> ClassSpelling:
+        return ClassSpelling(self.inventory.entries)
 
     @cached_property
     def words(self) -> set[str]:
-        """The treebank's words, and ``UNKNOWN``."""
-        return {UNKNOWN, *self.inventory.entries.seen}
+        """The words that have entries of their own, and ``UNKNOWN``."""
+        return {UNKNOWN, *self.spelling.known}
 
     def entries(self, words: Sentence) -> Words:
-        """Return the words, with its class in place of each that the treebank lacks."""
-        known = self.inventory.entries.vocabulary
-        return tuple(word if word in known else word_class(word, known) for word in words)
-
-    def forest(
-        self, words: Sentence, threshold: float = THRESHOLD, brackets: Collection[Span] = ()
-    ) -> PrunedForest | None:
-        """Return the likely trees that hold the brackets, or None if there is no tree."""
-        return next(self._forests(words, threshold, brackets), None)
-
-    def best_tree(self, words: Sentence) -> Tree | None:
-        return next((tree for tree, _ in self.ranked_trees(words, 1, ())), None)
-
-    def ranked_trees(
-        self, words: Sentence, count: int, brackets: Collection[Span]
-    ) -> Iterator[tuple[Tree, float]]:
-        """Yield the most probable trees. With latent symbols, max-rule chooses which they are."""
-        found: list[tuple[Tree, float]] = []
-        for forest in self._forests(words, THRESHOLD, brackets):
-            ranked = forest.by_max_rule() if self.runs else forest.by_probability()
-            found = list(islice(ranked, count))
-            # No tree whose posterior is over the threshold has been pruned.
-            if len(found) == count and (
-                self.runs or exp(found[-1][1] - forest.log_total) > forest.threshold
-            ):
-                break
-        if self.runs:
-            found = [(tree, self.log_weight(tree)) for tree, _ in found]
-        return iter(sorted(found, key=lambda pair: -pair[1]))
-
-    def log_weight(self, tree: Tree) -> float:
-        """Return the tree's log probability, summed over its subsymbols."""
-        try:
-            graph = self.inventory.rules.hypergraph([tree], self.inventory.entries.vocabulary)
-        except KeyError:
-            return -inf
-        return self.grammars[0].log_probability(graph)
-
-    def sample_trees(self, words: Sentence, count: int, random: Random) -> list[Tree]:
-        forest = self._fine_forest(words)
-        return forest.sample(count, random) if forest else []
-
-    def posteriors(self, words: Sentence) -> dict[Span, tuple[float, str | None]]:
-        forest = self._fine_forest(words)
-        return forest.posteriors() if forest else {}
-
-    def entropy(self, words: Sentence) -> float:
-        forest = self._fine_forest(words)
-        return forest.entropy() if forest else 0.0
+        """Return the words, with its class in place of each that the model lacks."""
+        return self.inventory.entries.read(words)
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
         return self.language_model.score(sentences)
@@ -142,59 +122,130 @@ class TreebankParser:
     def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
         return self.language_model.each_word(sentences)
 
-    def draw(self, random: Random, max_words: int) -> Words | None:
-        """Return a sentence, or None if it grew too long. It is torch that must be seeded."""
-        [ids] = self._sampler(1, max_words)
-        entries = self.inventory.entries.vocabulary.decode(ids or ())
-        return tuple(entry if entry in self.words else UNKNOWN for entry in entries) or None
+    def vector(self, words: Sentence) -> NDArray | None:
+        """Return a clm's vector for the phrase, or None if no symbol covers it."""
+        chart = self._with_composer(words).chart
+        return chart.vectors[-1][0].numpy() if chart.values[-1].any() else None
 
-    @cached_property
-    def language_model(self) -> CompositionalModel:
-        """The first grammar as tensors, whose cells hold the bottom symbols."""
-        rules = self.inventory.rules
-        vocabulary = self.inventory.entries.vocabulary
-        grammar = self.grammars[0]
-        first = rules.first(PHRASE)
-        is_root = rules.unary[:, 0] == 0
-        chains = rules.unary[~is_root] - [0, first]
-        chain_weights = grammar.weights.unary[~is_root]
+    def forest(self, words: Sentence, threshold: float = THRESHOLD) -> PrunedForest | None:
+        """Return the likely trees, or None if there is no tree."""
+        factors, _ = self._energies(words)
+        return next(self._forests(words, factors, threshold), None)
 
-        tops = np.zeros((first, grammar.latent))  # the weight of each top as the whole sentence
-        tops[rules.unary[is_root, 1]] = grammar.weights.unary[is_root, :, 0]
-        start = np.zeros((len(rules.symbols) - first, grammar.latent))
-        np.add.at(start, chains[:, 1], np.einsum("cba,ca->cb", chain_weights, tops[chains[:, 0]]))
-        tags = np.arange(len(rules.symbols) - rules.first(TAG))
-        lexicon = grammar.lexicon.probabilities(np.arange(len(vocabulary))[:, None], tags)
-        tables = {
-            "start": start.ravel(),
-            "lexicon": lexicon.reshape(len(vocabulary), -1),
-            "rules": rules.binary - [first, 0, 0],
-            "rule_weights": grammar.weights.binary,
-            "chains": chains,
-            "chain_weights": chain_weights,
-        }
-        tensors = {name: torch.from_numpy(table) for name, table in tables.items()}
-        return CompositionalModel(vocabulary, BlockGrammar(**tensors))
+    def best_tree(self, words: Sentence) -> Tree | None:
+        return next(self._best_first(words, self._energies(words)[0], ()), None)
 
-    @cached_property
-    def _sampler(self) -> SentenceSampler:
-        return SentenceSampler(self.language_model.grammar)
+    def ranked_trees(
+        self, words: Sentence, count: int, brackets: Collection[Span]
+    ) -> Iterator[tuple[Tree, float]]:
+        """Yield the best trees. Their order does not depend on how many are wanted."""
+        factors, shared = self._energies(words)
+        for tree in islice(self._best_first(words, factors, brackets), count):
+            yield tree, self._log_weight(tree, factors) + shared
 
-    @cached_property
-    def _pruner(self) -> Pruner:
-        return Pruner(self.inventory.rules, LatentGrammar(self.inventory, self.observed))
+    def log_weight(self, tree: Tree) -> float:
+        """Return the tree's log probability, summed over its subsymbols."""
+        factors, shared = self._energies(tree.words)
+        return self._log_weight(tree, factors) + shared
 
-    def _fine_forest(self, words: Sentence) -> PrunedForest | None:
-        return self.forest(words, THRESHOLD if self.runs else FINE_THRESHOLD)
+    def sample_trees(self, words: Sentence, count: int, random: Random) -> list[Tree]:
+        forest = self._whole_forest(words)
+        return forest.sample(count, random) if forest else []
+
+    def posteriors(self, words: Sentence) -> dict[Span, tuple[float, str | None]]:
+        forest = self._whole_forest(words)
+        return forest.posteriors() if forest else {}
+
+    def entropy(self, words: Sentence) -> float:
+        """Return the entropy of the trees. With latent symbols no chart has it, so it is sampled.
+
+        Each distinct tree counts by its exact posterior, over its chance of being drawn at all.
+        """
+        forest = self._whole_forest(words)
+        if forest is None or not self.runs:
+            return forest.entropy() if forest else 0.0
+        factors, _ = self._energies(words)
+        trees = dict.fromkeys(forest.sample(ENTROPY_SAMPLES, Random(0)))
+        log_weights = np.array([self._log_weight(tree, factors) for tree in trees])
+        log_posteriors = np.minimum(log_weights - forest.log_weight, -1e-15)
+        posteriors = np.exp(log_posteriors)
+        chances = -np.expm1(ENTROPY_SAMPLES * np.log1p(-posteriors))
+        return -float(np.average(log_posteriors, weights=posteriors / chances))
+
+    def _best_first(
+        self, words: Sentence, factors: NDArray, brackets: Collection[Span]
+    ) -> Iterator[Tree]:
+        """Yield the trees by weight or, with latent symbols, by max-rule's product of posteriors.
+
+        No fast algorithm finds the heaviest tree when a tree's weight is a sum over subsymbols.
+        """
+        threshold = THRESHOLD if self.runs else NEAR_BEST
+        found = set()
+        for forest in self._forests(words, factors, threshold, brackets, best=not self.runs):
+            for tree, score in forest.by_max_rule() if self.runs else forest.by_probability():
+                if not self.runs and score - forest.log_total <= log(forest.threshold):
+                    break  # a heavier tree may have been pruned
+                if tree not in found:
+                    found.add(tree)
+                    yield tree
+
+    def _whole_forest(self, words: Sentence) -> PrunedForest | None:
+        """Return a forest that holds all but ``MAY_LOSE`` of the sentence's weight."""
+        factors, shared = self._energies(words)
+        forest = None
+        exact = self.score([words])[0] - shared if self.runs else None
+        threshold = LATENT_THRESHOLD if self.runs else FINE_THRESHOLD
+        for forest in self._forests(words, factors, threshold):
+            if forest.log_weight > (forest.log_total if exact is None else exact) - MAY_LOSE:
+                break
+        return forest
 
     def _forests(
-        self, words: Sentence, threshold: float, brackets: Collection[Span]
+        self,
+        words: Sentence,
+        factors: NDArray,
+        threshold: float,
+        brackets: Collection[Span] = (),
+        best: bool = False,
     ) -> Iterator[PrunedForest]:
         """Yield ever larger parts of the sentence's chart, each of which holds a tree."""
-        ids = np.array(self.inventory.entries.vocabulary.encode(words))
-        chart = Chart(self._pruner, ids, brackets)
+        chart = Chart(self._pruner, self.inventory.entries.encode(words), factors, brackets, best)
         while chart.log_total > -inf and threshold > LAST_THRESHOLD:
             forest = PrunedForest(chart, threshold, self.grammars, words)
             if forest.has_tree():
                 yield forest
             threshold /= 100
+
+    def _log_weight(self, tree: Tree, factors: NDArray) -> float:
+        try:
+            graph = self.inventory.rules.hypergraph([tree], self.inventory.entries)
+        except KeyError:
+            return -inf
+        return log_mean([each.inside(graph, graph.factors(factors))[1] for each in self.grammars])
+
+    def _energies(self, words: Sentence) -> tuple[NDArray, float]:
+        """Return the factor of each split (i, k, j), and the log weight that every tree has."""
+        n = len(words)
+        shared = -(self.clm.log_z or 0.0) if self.clm else 0.0
+        if not self.clm or not self.clm.has_energies(words):
+            return np.broadcast_to(1.0, [n + 1] * 3), shared
+        forest = self._with_composer(words)
+        assert forest.composer
+        shared -= float(forest.composer.leaves(forest.batch.words)[1].sum())
+        # Every tree has n - 1 splits. Taking their mean out keeps a long sentence in range.
+        levels = forest.chart.energies
+        mean = float(torch.cat([level.flatten() for level in levels]).mean()) if levels else 0.0
+        factors = np.ones([n + 1] * 3)
+        for i, j in spans(n):
+            if j > i + 1:
+                factors[i, i + 1 : j, j] = (mean - forest.energies(i, j)).exp().numpy()
+        return factors, shared - (n - 1) * mean
+
+    def _with_composer(self, words: Sentence) -> Forest:
+        grammar, composer = self.language_model.in_float64()
+        return Forest(grammar, self.language_model.vocabulary.encode(words), composer)
+
+    @cached_property
+    def _pruner(self) -> Pruner:
+        unsplit = LatentGrammar(self.inventory, self.observed, self.dictionary)
+        return Pruner(self.inventory.rules, unsplit)

@@ -42,13 +42,26 @@ class Pruner:
 
 
 class Chart:
-    """The inside chart of one sentence, over the trees in which all ``brackets`` are phrases."""
+    """The inside chart of one sentence, over the trees in which all ``brackets`` are phrases.
 
-    def __init__(self, pruner: Pruner, words: NDArray, brackets: Collection[Span] = ()) -> None:
+    A split's weight is multiplied by ``factors[i, k, j]``. With ``best``, a cell has the weight of
+    its best tree in place of the sum.
+    """
+
+    def __init__(
+        self,
+        pruner: Pruner,
+        words: NDArray,
+        factors: NDArray,
+        brackets: Collection[Span] = (),
+        best: bool = False,
+    ) -> None:
         rules = pruner.rules
         n = len(words)
         self.pruner = pruner
         self.words = words
+        self.factors = factors
+        self.best = best
         tags = np.arange(len(rules.symbols) - rules.first(TAG))
         weights = pruner.lexicon.probabilities(words[:, None], tags)[..., 0]  # (words, tags)
         scales = WORD_SCALE / weights.max(1)
@@ -61,17 +74,18 @@ class Chart:
                 tops[span] = 1
         self.pi = np.zeros((n, n + 1, len(rules.symbols)))
         self.pi[range(n), range(1, n + 1), rules.first(TAG) :] = weights * scales[:, None]
-        _inside(pruner.by_left, pruner.unary, tops, self.pi)
+        _inside(pruner.by_left, pruner.unary, tops, factors, best, self.pi)
         with np.errstate(divide="ignore"):
-            #: The log of the total weight of the trees.
+            #: The log of the total weight of the trees, or of the best one's.
             self.log_total = float(np.log(self.pi[0, n, 0]) - np.log(scales).sum())
 
     def pruned(self, threshold: float) -> Hypergraph:
-        """Return the edges whose posterior is over the threshold. The sentence must have a tree.
+        """Return the edges whose share of the total is over the threshold. There must be a tree.
 
-        Every tree whose own posterior is over the threshold is among them.
+        Every tree whose own share is over the threshold is among them.
         """
-        edges = _likely_edges(self.pruner.by_parent, self.pruner.unary, self.pi, threshold)
+        binary, unary = self.pruner.by_parent, self.pruner.unary
+        edges = _likely_edges(binary, unary, self.factors, self.best, self.pi, threshold)
         root = np.ravel_multi_index((0, len(self.words), 0), self.pi.shape)
         is_node = edges[:, :3] != NO_CHILD
         cells = np.union1d(edges[:, :3][is_node], [root])
@@ -83,7 +97,14 @@ class Chart:
 
 
 @compiled()
-def _inside(binary: Grouped, unary: Grouped, tops: NDArray, pi: NDArray) -> None:
+def _plus(x: float, y: float, best: bool) -> float:
+    return max(x, y) if best else x + y
+
+
+@compiled()
+def _inside(
+    binary: Grouped, unary: Grouped, tops: NDArray, factors: NDArray, best: bool, pi: NDArray
+) -> None:
     """Fill ``pi`` (words, words + 1, symbols), which holds the weights of the tags."""
     n = len(pi)
     # The rules that one left cell can start, side by side. Unsigned indices need no check.
@@ -94,7 +115,8 @@ def _inside(binary: Grouped, unary: Grouped, tops: NDArray, pi: NDArray) -> None
         for k in range(i + 1, n + 1):  # (i, k) has all its bottoms: finish it, and then pass it on
             left = pi[i, k]
             for rule in range(unary.starts[1], unary.starts[tops[i, k]]):
-                left[unary.rules[rule, 0]] += unary.weights[rule] * left[unary.rules[rule, 1]]
+                top, bottom = unary.rules[rule]
+                left[top] = _plus(left[top], unary.weights[rule] * left[bottom], best)
             started = 0
             for rule in range(len(binary.rules)):
                 A, B, C = binary.rules[rule]
@@ -106,14 +128,19 @@ def _inside(binary: Grouped, unary: Grouped, tops: NDArray, pi: NDArray) -> None
             for j in range(k + 1, n + 1):
                 right = pi[k, j]
                 cell = pi[i, j]
+                factor = factors[i, k, j]
                 for rule in range(started):
-                    cell[parents[rule]] += weights[rule] * right[rights[rule]]
+                    term = factor * weights[rule] * right[rights[rule]]
+                    cell[parents[rule]] = _plus(cell[parents[rule]], term, best)
+    whole = pi[0, n]
     for rule in range(unary.starts[1]):
-        pi[0, n, 0] += unary.weights[rule] * pi[0, n, unary.rules[rule, 1]]
+        whole[0] = _plus(whole[0], unary.weights[rule] * whole[unary.rules[rule, 1]], best)
 
 
 @compiled()
-def _likely_edges(binary: Grouped, unary: Grouped, pi: NDArray, threshold: float) -> NDArray:
+def _likely_edges(
+    binary: Grouped, unary: Grouped, factors: NDArray, best: bool, pi: NDArray, threshold: float
+) -> NDArray:
     """Run outside through the likely nodes. Return ``edges`` whose nodes are places in ``pi``."""
     n, _, symbols = pi.shape
     places = pi.ravel()
@@ -130,17 +157,17 @@ def _likely_edges(binary: Grouped, unary: Grouped, pi: NDArray, threshold: float
                     continue
                 for rule in range(unary.starts[A], unary.starts[A + 1]):
                     child = cell + unary.rules[rule, 1]
-                    beta[child] += above * unary.weights[rule]
+                    beta[child] = _plus(beta[child], above * unary.weights[rule], best)
                     if above * unary.weights[rule] * places[child] > threshold:
                         edges.append((cell + A, child, NO_CHILD, rule))
                 for k in range(i + 1, j):
                     for rule in range(binary.starts[A], binary.starts[A + 1]):
                         left = (i * (n + 1) + k) * symbols + binary.rules[rule, 1]
                         right = (k * (n + 1) + j) * symbols + binary.rules[rule, 2]
-                        weight = above * binary.weights[rule]
+                        weight = above * binary.weights[rule] * factors[i, k, j]
                         if places[left] > 0 and places[right] > 0:
-                            beta[left] += weight * places[right]
-                            beta[right] += weight * places[left]
+                            beta[left] = _plus(beta[left], weight * places[right], best)
+                            beta[right] = _plus(beta[right], weight * places[left], best)
                             if weight * places[left] * places[right] > threshold:
                                 edges.append((cell + A, left, right, rule))
     return np.array(edges[::-1]).reshape(-1, 4)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clm_lite.batched.treebank.hypergraph import NO_CHILD, Hypergraph
-from clm_lite.corpus import Vocabulary
+from clm_lite.batched.treebank.lexicon import Entries
 from clm_lite.treebanks import CHAIN, REST
 from clm_lite.trees import Leaf, Tree, subtrees
 
@@ -78,7 +78,7 @@ class Rules:
         """For each symbol, whether binarizing made it up."""
         return np.array([label.startswith(REST) for _, label in self.symbols])
 
-    def hypergraph(self, trees: Iterable[Tree], vocabulary: Vocabulary) -> Hypergraph:
+    def hypergraph(self, trees: Iterable[Tree], entries: Entries) -> Hypergraph:
         """Return the trees as one hypergraph. A rule that is not listed raises ``KeyError``."""
         edges, nodes, leaves, roots = [], [], [], []
         words: list[int] = []
@@ -108,7 +108,7 @@ class Rules:
 
         for tree in trees:
             roots.append(add_unary((ROOT, ""), add_tree(tree, 0), ""))
-            words += vocabulary.encode(tree.words)
+            words.extend(entries.encode(tree.words))
         return Hypergraph(*map(np.array, (edges, nodes, leaves, words, roots)))
 
     @cached_property
