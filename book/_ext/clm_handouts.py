@@ -21,12 +21,18 @@ class Handouts(SphinxDirective):
         folder = Path(self.env.doctreedir) / "handouts" / str(self.lineno)
         shutil.rmtree(folder, ignore_errors=True)  # those of the last build
         links = nodes.bullet_list()
-        for master, handout in zip(masters, write_handouts(masters, folder), strict=True):
+        for master in masters:
             self.env.note_dependency(str(master.path))
-            target = "/" + Path(os.path.relpath(handout, self.env.srcdir)).as_posix()
-            link = download_reference("", "", nodes.inline(text=master.title), reftarget=target)
-            links += nodes.list_item("", nodes.paragraph("", "", link))
+            handout, *linked = write_handouts([master], folder)
+            line = nodes.paragraph("", "", self.download(handout, master.title))
+            for path in linked:
+                line += [nodes.Text(", with "), self.download(path, path.name)]
+            links += nodes.list_item("", line)
         return [links]
+
+    def download(self, path: Path, text: str) -> nodes.Node:
+        target = "/" + Path(os.path.relpath(path, self.env.srcdir)).as_posix()
+        return download_reference("", "", nodes.inline(text=text), reftarget=target)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

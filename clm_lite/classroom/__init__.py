@@ -2,6 +2,6 @@
 
 Handouts import ``checks`` and ``project``, and chapters ``exercises``. Those work without the
 ``classroom`` extra. The other modules are internal. Grading reads the ``master``, the ``roster``
-and each of the ``submissions``. ``grading`` runs one in a ``kernel``, with the ``checker`` inside
-it, and the results go to the ``gradebook`` and the ``reports``.
+and each of the ``submissions``. ``grading`` sends its cells to a ``kernel``, a process that runs
+the ``checker`` in ``confinement``. The results go to the ``gradebook`` and the ``reports``.
 """

@@ -1,16 +1,18 @@
-"""The grader's half inside the kernel: running a check apart from the student's own names."""
+"""The grader's half inside the kernel: the student's cells in IPython, and the checks apart."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import isfunction
-from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from IPython.core.inputtransformer2 import TransformerManager
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from clm_lite import toy
-from clm_lite.classroom.names import fresh, restore_functions
+from clm_lite.classroom.cells import fresh, restore_functions
 from clm_lite.formats.parse_tree import ParseTree
 
 LONGEST_CALL = 30_000  # characters
@@ -27,49 +29,71 @@ IMPORTS = {
 }
 
 
+class Shell(InteractiveShell):
+    """What a Jupyter kernel runs cells in, with nobody to show anything to."""
+
+    def ignore(self, *_: Any, **__: Any) -> None:
+        pass
+
+    enable_gui = showtraceback = showsyntaxerror = ask_exit = ignore
+
+
 class Checker:
-    """Made after the master's own cells have run, and before any of the student's."""
+    """The grader calls these methods by name. An error that one raises goes back to it."""
 
-    def __init__(self, notebook: dict[str, Any], call_file: str) -> None:
-        self.notebook = notebook  # the student's globals
-        self.given = _copied(notebook)
-        self.toy_grammar = fresh(toy.GRAMMAR)
-        self.names: dict[str, Any] = {"__name__": "__main__"}  # the checks' globals
-        self.call_file = Path(call_file)  # a file outlives a kernel that has to be killed
-        self.restored: list[str] = []
+    def __init__(self, note_call: Callable[[str], None]) -> None:
+        self.note_call = note_call
+        self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+        self.names: dict[str, Any] = {"__name__": "__main__", "get_ipython": self.shell.get_ipython}
+        self.given: dict[str, Any] = {}  # those of the checks' names that the given cells define
+        self.made_by: dict[str, list[str]] = {}  # a given cell -> the values and classes it makes
+        self.toy = _copied(vars(toy))
 
-    def run(self, source: str, answers: list[str]) -> None:
+    def prepare(self, given: list[str]) -> None:
+        """Run the master's own cells for the checks, where the student's names cannot reach."""
+        for source in given:
+            before = set(self.names)
+            exec(self.shell.transform_cell(source), self.names)
+            made = self.names.keys() - before
+            self.made_by[source] = [name for name in made if not isfunction(self.names[name])]
+        self.given = _copied(self.names)
+        sys.path.insert(0, "")  # for the student's own modules
+
+    def run_cell(self, source: str) -> None:
+        self.shell.run_cell(source, store_history=True).raise_error()
+        # A given class must be the same one for the student as for the checks.
+        made = self.given.keys() & self.made_by.get(source, [])
+        self.shell.user_ns.update({name: fresh(self.given[name]) for name in made})
+
+    def start_again(self) -> None:
+        """Leave the student with just what the master's own cells define."""
+        self.shell.reset()
+        self.shell.user_ns.update(_copied(self.given))
+        vars(toy).update(_copied(self.toy))
+
+    def run_definition(self, source: str) -> None:
+        before = dict(self.shell.user_ns)
+        self.shell.run_cell(source)
+        restore_functions(self.shell.user_ns, before)
+
+    def run_check(self, source: str, answers: list[str]) -> None:
         """Run a check with fresh given values. Of the student's names it gets only ``answers``."""
-        self.note("")
-        toy.GRAMMAR = fresh(self.toy_grammar)
+        for name in answers:
+            self.names.pop(name, None)
         self.names.update(_copied(self.given))
-        for name in self.notebook.keys() & answers:
-            answer = self.notebook[name]
-            self.names[name] = self.recorded(name, answer) if isfunction(answer) else answer
-        try:
-            exec(TransformerManager().transform_cell(source), self.names)
-        finally:  # the student's next cell may use an example that a visible check has made
-            for name in self.names.keys() - self.notebook.keys():
-                self.notebook[name] = fresh(self.names[name])
+        for name in self.shell.user_ns.keys() & answers:
+            answer = self.shell.user_ns[name]
+            self.names[name] = self._recorded(name, answer) if isfunction(answer) else answer
+        with patch.multiple(toy, **_copied(self.toy)):
+            exec(self.shell.transform_cell(source), self.names)
 
-    def restore_functions(self) -> None:
-        """Undo the student's slips like ``max = 5``. It is an error if there have been none."""
-        self.restored += restore_functions(self.notebook, self.given)
-        if not self.restored:
-            raise LookupError("no function's name was reused")
-
-    def recorded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _recorded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(function)
         def recording(*arguments: Any, **options: Any) -> Any:
-            self.note("" if options else _as_code(name, arguments))
+            self.note_call("" if options else _as_code(name, arguments))
             return function(*arguments, **options)
 
         return recording
-
-    def note(self, call: str) -> None:
-        # A zero byte marks the end, because shortening a file can wait for the disk.
-        with self.call_file.open("r+b") as file:
-            file.write(call.encode(errors="replace") + b"\0")
 
 
 def _copied(namespace: dict[str, Any]) -> dict[str, Any]:

@@ -1,120 +1,186 @@
-"""Running students' code in a Jupyter kernel that can always be stopped. This is no sandbox.
+"""A process for a student's code, which can always be stopped. It takes requests over a pipe."""
 
-nbgrader's own runner interrupts a slow cell, which code can ignore. This one kills the kernel.
-"""
-
+import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import shutil
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import Empty
-from subprocess import DEVNULL
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
+from threading import Event, Thread
 from time import monotonic
 from typing import Any
 
 import psutil
-from jupyter_client.blocking.client import BlockingKernelClient
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import KernelManager
 
-from clm_lite._support.files import write_atomically
+from clm_lite._support.files import cache_dir
+from clm_lite.classroom.confinement import confine
 
 MEMORY_LIMIT_MB = 2000
 STARTUP_SECONDS = 120
 MESSAGE_LENGTH = 600
-CHECKER = "__import__('sys').clm_checker"  # out of the way of the student's names
+INHERITED = [
+    "PATH",
+    "LANG",
+    "LC_ALL",
+    "LD_LIBRARY_PATH",
+    "OMP_NUM_THREADS",
+]  # a secret may be in others
 
 
-class Stopped(Exception):
-    """The kernel cannot go on. ``status`` is "timeout" or "crashed"."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30  # for each cell, and each group of checks
+    is_confined: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    call: str = ""  # code that repeats the check's last call of the student's function
+    stop: str = ""  # "timeout" or "crashed", if the process could not go on
+
+
 class Kernel:
-    manager: KernelManager
-    client: BlockingKernelClient
-    call_file: Path  # holds the last call that a check made of the student's code
+    """A ``Checker`` in another process. If that is stopped, a new one catches up with it."""
 
-    def run(self, code: str, seconds: float) -> str | None:
-        """Run one cell. Returns the error it raised, or None."""
-        self.client.execute(code, store_history=False, allow_stdin=False, stop_on_error=False)
-        reply = self._wait(seconds)
-        if any(item.get("source") == "ask_exit" for item in reply.get("payload", [])):
-            raise Stopped("crashed", "called exit()")
-        if reply["status"] == "ok":
-            return None
-        message = f"{reply.get('ename', 'Error')}: {reply.get('evalue', '')}"
-        return message.removesuffix(": ")[:MESSAGE_LENGTH]
+    def __init__(self, given: list[str], files: Mapping[Path, bytes], limits: Limits) -> None:
+        self.given = given
+        self.files = files
+        self.limits = limits
+        self.history: list[tuple[Any, ...]] = []  # the requests that a new process must repeat
+        self.process: Any = None
+        self.cleanup = ExitStack()
 
-    def run_given(self, cells: list[str]) -> None:
-        """Run the master's own code. A failure here is no student's fault, so it ends the batch."""
-        self.call_file.touch()
-        start = f"""
-from clm_lite.classroom.checker import Checker
-{CHECKER} = Checker(globals(), {str(self.call_file)!r})"""
-        for source in [*cells, start]:
-            try:
-                error = self.run(source, STARTUP_SECONDS)
-            except Stopped as stop:
-                error = f"the kernel {stop}"
-            if error:
-                raise ValueError(f"the master's given code fails here: {error}")
+    def ask(self, method: str, *arguments: Any) -> Failure | None:
+        while self.process is None:
+            self._start()
+            for request in self.history:
+                if (failure := self._exchange(request, self.limits.seconds)) and failure.stop:
+                    self.history.remove(request)
+                    break
+        failure = self._exchange((method, *arguments), self.limits.seconds)
+        if method == "start_again":
+            self.history.clear()
+        if method != "run_check" and self.process is not None:
+            self.history.append((method, *arguments))
+        return failure
 
-    def run_check(self, code: str, answers: list[str], seconds: float) -> str | None:
-        """Like ``run``, but of the student's names the code sees only ``answers``."""
-        return self.run(f"{CHECKER}.run({code!r}, {answers!r})", seconds)
+    def close(self) -> None:
+        if self.process is not None:
+            self._kill()
+        with suppress(OSError):  # a request may be left in a pipe that nobody reads
+            self.cleanup.close()
+        self.process = None
 
-    def restore_functions(self, seconds: float) -> bool:
-        """Undo the student's slips like ``max = 5``. Returns whether there have been any."""
-        return self.run(f"{CHECKER}.restore_functions()", seconds) is None
-
-    def last_call(self) -> str:
-        return self.call_file.read_text("utf-8", "replace").partition("\0")[0]
-
-    def _wait(self, seconds: float) -> dict[str, Any]:
-        deadline = monotonic() + seconds
-        while monotonic() < deadline:
-            with suppress(Empty):
-                return self.client.get_shell_msg(timeout=0.1)["content"]
-            if not self.manager.is_alive():
-                raise Stopped("crashed", "ended the Python process")
-            if self._megabytes() > MEMORY_LIMIT_MB:
-                raise Stopped("crashed", f"used more than {MEMORY_LIMIT_MB} MB of memory")
-        raise Stopped("timeout", f"was still running after {seconds:g} s")
-
-    def _megabytes(self) -> float:
-        provisioner: Any = self.manager.provisioner
-        with suppress(psutil.Error):  # it may have ended a moment ago
-            process = psutil.Process(provisioner.pid)  # on Windows, only a launcher
-            family = [process, *process.children(recursive=True)]
-            return sum(member.memory_info().rss for member in family) / 1e6
-        return 0
-
-
-@contextmanager
-def fresh_kernel(files: Mapping[Path, bytes]) -> Iterator[Kernel]:
-    """A new kernel among copies of the files. It is killed afterwards, with what it started."""
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-        # With no kernel folders to search, Jupyter uses the Python that is running this.
-        manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    def _start(self) -> None:
+        scratch = Path(self.cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+        environment = dict(os.environ)
+        if self.limits.is_confined:
+            environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+            environment |= dict.fromkeys(["HOME", "TMPDIR", "CLM_CACHE_DIR"], str(scratch))
+            with suppress(FileNotFoundError):  # the project's corpus, which it cannot download
+                shutil.copytree(cache_dir() / "rnnlm", scratch / "rnnlm")
+        modules = os.pathsep.join([*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])])
         # Neither the instructor's IPython profile nor the order of a set should change a grade.
-        environment = {**os.environ, "IPYTHONDIR": folder, "PYTHONHASHSEED": "0"}
-        options = ["--InteractiveShell.xmode=Minimal"]  # tracebacks are slow, and never shown
-        manager.start_kernel(
-            extra_arguments=options, cwd=folder, env=environment, stdout=DEVNULL, stderr=DEVNULL
+        environment |= {"IPYTHONDIR": str(scratch), "PYTHONHASHSEED": "0", "PYTHONPATH": modules}
+        environment |= {"MPLBACKEND": "agg"}
+        (scratch / "work").mkdir()
+        command = [sys.executable, "-Pm", __name__, str(scratch) if self.limits.is_confined else ""]
+        self.process = Popen(
+            command,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            cwd=scratch / "work",
+            env=environment,
+            start_new_session=True,
         )
-        cleanup.callback(manager.shutdown_kernel, now=True)
-        client = manager.blocking_client()
-        # Printed output is never collected, so an endless print cannot flood the grader.
-        client.start_channels(iopub=False, stdin=False, hb=False, control=False)
-        cleanup.callback(client.stop_channels)
-        yield Kernel(manager, client, Path(folder, ".last-call"))
+        self.cleanup.enter_context(self.process)
+        if failure := self._exchange(("prepare", self.given), STARTUP_SECONDS):
+            # This is no student's fault, so it ends the batch.
+            raise ValueError(f"the master's given code fails here: {failure.message}")
+        for name, content in self.files.items():
+            with suppress(FileExistsError, NotADirectoryError):  # a file has a folder's name
+                (scratch / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / "work" / name).write_bytes(content)
+
+    def _exchange(self, request: tuple[Any, ...], seconds: float) -> Failure | None:
+        """Its answers are lines of JSON: ["call", code] for each call, then ["done", error]."""
+        finished = Event()
+        stops: list[tuple[str, str]] = []
+        watchdog = Thread(target=self._watch, args=(finished, seconds, stops))
+        watchdog.start()
+        said = {"call": ""}
+        try:
+            self.process.stdin.write(json.dumps(request).encode() + b"\n")
+            self.process.stdin.flush()
+            while "done" not in said:
+                kind, text = json.loads(self.process.stdout.readline(10**6))
+                said["done" if kind == "done" else "call"] = str(text)
+        except (OSError, ValueError, TypeError, RecursionError):
+            stops.append(("crashed", "ended the Python process"))
+        finally:
+            finished.set()
+            watchdog.join()
+        if stops:
+            self.close()
+            status, reason = stops[0]
+            return Failure(reason, said["call"], status)
+        return Failure(said["done"][:MESSAGE_LENGTH], said["call"]) if said["done"] else None
+
+    def _watch(self, finished: Event, seconds: float, stops: list[tuple[str, str]]) -> None:
+        deadline = monotonic() + seconds
+        while not stops and not finished.wait(0.1):
+            if monotonic() > deadline:
+                stops.append(("timeout", f"was still running after {seconds:g} s"))
+            with suppress(psutil.Error):  # one may have ended a moment ago
+                if sum(each.memory_info().rss for each in self._family()) > MEMORY_LIMIT_MB * 1e6:
+                    stops.append(("crashed", f"used more than {MEMORY_LIMIT_MB} MB of memory"))
+        if stops:
+            self._kill()
+
+    def _family(self) -> list[psutil.Process]:
+        first = psutil.Process(self.process.pid)
+        return [*first.children(recursive=True), first]
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if sys.platform == "win32":
+                for member in self._family():
+                    member.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL)  # confined code cannot leave its group
+
+
+def serve(scratch: str) -> None:
+    """The other end of the pipe. The student's code reads nothing and prints to nowhere."""
+    if scratch:
+        confine(Path(scratch))
+    requests = os.fdopen(os.dup(0))
+    answers = os.fdopen(os.dup(1), "w")
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+
+    def say(kind: str, text: str) -> None:
+        answers.write(json.dumps([kind, text]) + "\n")
+        answers.flush()
+
+    from clm_lite.classroom.checker import Checker  # only now, since NumPy starts threads
+
+    checker = Checker(note_call=lambda call: say("call", call))
+    for method, *arguments in map(json.loads, requests):
+        try:
+            getattr(checker, method)(*arguments)
+        except BaseException as error:
+            say("done", f"{type(error).__name__}: {error}".removesuffix(": ")[:MESSAGE_LENGTH])
+        else:
+            say("done", "")
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from clm_lite.batched.composers import Composer
 from clm_lite.classroom.stages import from_stage, working
-from clm_lite.classroom.supplied import SUPPLIED, own_work
-from clm_lite.classroom.tables import Tables, as_grammar, random_tables
+from clm_lite.classroom.supplied import SUPPLIED, Tables, as_grammar, own_work, random_tables
 from clm_lite.corpus import Vocabulary
 from clm_lite.experiments.download import load_corpus
 

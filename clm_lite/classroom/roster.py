@@ -1,36 +1,37 @@
 """Who handed in which files: in a plain folder, or in what Canvas or Moodle exports."""
 
-import csv
 import re
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import log
 from pathlib import Path, PureWindowsPath
+from statistics import median
 from zipfile import BadZipFile, ZipFile
+
+from clm_lite.classroom.sheets import read_sheet
 
 MAX_CLASS_MB = 2000  # of what the zip of a whole class holds
 # How each site names what it puts at the top of its zip. book/teaching.md gives the sources.
-LAYOUTS = {
-    # doejane_LATE_12345_67890_helpers.py, or doejane_12345_text.html
-    "canvas": re.compile(
-        r"(?:(?=(?:LATE_)?anon_)|(?P<name>\S+?)_)"  # anonymous grading leaves the name out
-        r"(?:(?P<late>LATE|late)_)?"
-        r"(?P<id>[1-9]\d*|anon_[A-Za-z0-9]+)_"
-        r"(?:[1-9]\d*_|(?=(?:text|link)\.html$))(?P<file>.+)"  # an upload has a number
-    ),
-    # the folder Jane Doe_12345_assignsubmission_file_, or that with a file's name after it
-    "moodle": re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)"),
-}
+# doejane_LATE_12345_67890_helpers.py, or doejane_12345_text.html
+CANVAS = re.compile(
+    r"(?:(?=(?:LATE_)?anon_)|(?P<name>\S+?)_)"  # anonymous grading leaves the name out
+    r"(?:(?P<late>LATE|late)_)?"
+    r"(?P<id>[1-9]\d*|anon_[A-Za-z0-9]+)_"
+    r"(?:(?P<upload>[1-9]\d*)_(?!(?:text|link)\.html$)|(?=(?:text|link)\.html$))(?P<file>.+)"
+)
+# The folder Jane Doe_12345_assignsubmission_file_, or that with a file's name after it.
+MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<file>.*)")
 
 
 @dataclass
 class Student:
     name: str
     files: dict[Path, Path] = field(default_factory=dict)  # the student's name for it -> on disk
-    site: str = ""  # a key of LAYOUTS, if the work came from one
+    site: str = ""  # "canvas" or "moodle", if the work came from one
     id: str = ""  # the site's
     late: str = ""  # "yes", "no", or empty if that is not known
-    is_one_file: bool = False  # which is named after the student
+    problems: dict[str, str] = field(default_factory=dict)  # status -> what happened
 
     @property
     def file_stem(self) -> str:
@@ -52,6 +53,8 @@ def list_students(source: Path, scratch: Path) -> list[Student]:
         site = found["site"]
         student = Student(found["name"] or found["id"], site=site, id=found["id"])
         student = exported.setdefault((site, student.id), student)
+        if "doubt" in found:
+            student.problems["unsure-id"] = f"{entry.name} could also mean the ID {found['doubt']}"
         if site == "canvas":
             student.late = "yes" if found["late"] else "no"
         files = files_under(entry) if entry.is_dir() else {Path(found["file"]): entry}
@@ -85,16 +88,40 @@ def _site_names(entries: list[Path]) -> list[dict[str, str] | None]:
     """For each entry, its site and the parts of its name, or None if no site named it."""
     names: list[dict[str, str] | None] = []
     for entry in entries:
-        if found := LAYOUTS["moodle"].fullmatch(entry.name):
+        if found := MOODLE.fullmatch(entry.name):
             names.append({"site": "moodle", **found.groupdict("")})
-        elif entry.is_file() and (found := LAYOUTS["canvas"].fullmatch(entry.name)):
+        elif entry.is_file() and (found := CANVAS.fullmatch(entry.name)):
             names.append({"site": "canvas", **found.groupdict("")})
         else:
             names.append(None)
+    _tell_ids_from_names([parts for parts in names if parts and parts.get("upload")])
     # If two people share a number, as in ada_2026_12_hw and bob_2026_12_hw, it is no ID.
     people = {(parts["id"], parts["name"]) for parts in names if parts}
     owners = Counter(number for number, _ in people)
     return [parts if parts and owners[parts["id"]] == 1 else None for parts in names]
+
+
+def _tell_ids_from_names(uploads: list[dict[str, str]]) -> None:
+    """In tester_2_51234_880011_a.ipynb, either the name ends in a number or the file's begins so.
+
+    Canvas counts its uploads, so those of one assignment have numbers of about one size.
+    """
+    thirds = [re.fullmatch(r"([1-9]\d*)_(.+)", parts["file"]) for parts in uploads]
+    clear = [log(int(p["upload"])) for p, third in zip(uploads, thirds, strict=True) if not third]
+    for parts, third in zip(uploads, thirds, strict=True):
+        if not third or parts["late"] or not parts["id"].isdigit():
+            continue
+        first, second = parts["id"], parts["upload"]
+        if clear:
+            gaps = [abs(log(int(number)) - median(clear)) for number in (second, third[1])]
+            ends_in_number = gaps[1] + log(2) < gaps[0]
+        elif int(third[1]) > int(second):
+            ends_in_number = len(first) < 3
+            parts["doubt"] = first if ends_in_number else second
+        else:
+            continue
+        if ends_in_number:
+            parts.update(name=f"{parts['name']}_{first}", id=second, file=third[2])
 
 
 def _named_by_entry(entries: list[Path]) -> list[Student]:
@@ -105,31 +132,45 @@ def _named_by_entry(entries: list[Path]) -> list[Student]:
     for name, entry in zip(names, entries, strict=True):
         name = name if uses[name.casefold()] == 1 else entry.name
         files = files_under(entry) if entry.is_dir() else {Path(entry.name): entry}
-        students.append(Student(name, files, is_one_file=not entry.is_dir()))
+        students.append(Student(name, files))
     return students
 
 
-def read_worksheet(path: Path, students: list[Student]) -> list[Student]:
-    """The students with their lateness from Moodle's worksheet, and those who handed in nothing."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = {row["Identifier"].split()[-1]: row for row in csv.DictReader(file)}
-        late = {number: re.search(r"\blate\b", row["Status"]) for number, row in rows.items()}
-    except (KeyError, IndexError, TypeError, UnicodeError, csv.Error) as error:
-        raise ValueError(f"{path} is not Moodle's grading worksheet, in English") from error
-    from_moodle = {student.id: student for student in students if student.site == "moodle"}
-    if not from_moodle:
+def read_worksheet(path: Path, entries: list[Student]) -> list[Student]:
+    """The students on Moodle's worksheet, each with their own work or their group's, if any."""
+    if not any(entry.site == "moodle" for entry in entries):
         raise ValueError("--worksheet is for submissions that were downloaded from Moodle")
-    for number, student in from_moodle.items():
-        if number not in rows:
-            raise ValueError(f"{path} does not list {student.name}: is it another assignment's?")
-        student.late = "yes" if late[number] else "no"
-    absent = [
-        Student(row.get("Full name") or row["Identifier"], site="moodle", id=number)
-        for number, row in rows.items()
-        if number not in from_moodle
-    ]
-    return students + absent
+    advice = "it should be Moodle's grading worksheet, in English"
+    sheet = read_sheet(path, ["Identifier", "Status"], ["Full name", "Group"], advice)
+    students = [entry for entry in entries if not entry.site]
+    handed_in = [entry for entry in entries if entry.site]
+    unclaimed = {entry.file_stem for entry in handed_in}
+    for row in sheet.rows:
+        number = re.sub(r"\D", "", row["Identifier"])
+        name = row.get("Full name") or row["Identifier"]
+        if "Group" in row:  # the number in the download is then the group's, and nobody's ID
+            own = [entry for entry in handed_in if _letters(entry.name) == _letters(row["Group"])]
+        else:
+            own = [entry for entry in handed_in if entry.id == number]
+        if len(own) > 1:
+            raise ValueError(f"two groups have names like {own[0].name}: rename one in Moodle")
+        student = Student(name, site="moodle", id=number)
+        for entry in own:
+            unclaimed.discard(entry.file_stem)
+            late = "yes" if re.search(r"(?i)\blate\b", row["Status"]) else "no"
+            student = replace(student, name=name if "Group" in row else entry.name, late=late)
+            student.files = entry.files
+            if not row["Status"].lower().startswith("submitted"):
+                student.problems["not-submitted"] = f"Moodle says “{row['Status']}”"
+        students.append(student)
+    if unclaimed:
+        raise ValueError(f"{path} does not list {min(unclaimed)}: is it another assignment's?")
+    return students
+
+
+def _letters(name: str) -> str:
+    """Moodle takes some of the punctuation out of a name before it names a folder so."""
+    return re.sub(r"[\W_]", "", name)
 
 
 def unpack(archive: Path, folder: Path, megabytes: int, encoding: str | None = None) -> Path:

@@ -12,11 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from clm_lite.classroom.cells import Cell, read_cells
-from clm_lite.classroom.definitions import definitions
-from clm_lite.classroom.names import fresh, restore_functions
-from clm_lite.classroom.supplied import SUPPLIED
-from clm_lite.classroom.tables import random_tables
+from clm_lite.classroom.cells import Cell, definitions, fresh, read_cells, restore_functions
+from clm_lite.classroom.supplied import SUPPLIED, random_tables
 
 SECONDS = 10.0  # for one statement of an earlier stage, or the small test of one function
 STAGES = {1: "charts", 2: "tensors", 3: "real-text", 4: "composer"}

@@ -23,15 +23,16 @@ class Submission:
 def read_submission(student: Student, master: Master) -> Submission:
     """A student's notebook and helper files, from their zip if they handed in no notebook."""
     archives = [name for name in student.files if name.suffix.lower() == ".zip"]
-    if len(archives) != 1 or any(name.suffix == ".ipynb" for name in student.files):
-        return _read_files(student, master)
     with TemporaryDirectory() as folder:
-        try:
-            unpacked = files_under(unpack(student.files[archives[0]], Path(folder), MAX_MB))
-        except ValueError as error:
-            return Submission(student, problems={"unreadable": str(error)})
-        beside = {name: path for name, path in student.files.items() if name not in archives}
-        return _read_files(replace(student, files=beside | unpacked, is_one_file=False), master)
+        if len(archives) == 1 and not any(name.suffix == ".ipynb" for name in student.files):
+            try:
+                unpacked = files_under(unpack(student.files[archives[0]], Path(folder), MAX_MB))
+            except ValueError as error:
+                return Submission(student, problems={"unreadable": str(error)})
+            beside = {name: path for name, path in student.files.items() if name not in archives}
+            student = replace(student, files=beside | unpacked)
+        submission = _read_files(student, master)
+    return replace(submission, problems=student.problems | submission.problems)
 
 
 def _read_files(student: Student, master: Master) -> Submission:
@@ -67,9 +68,6 @@ def _read_files(student: Student, master: Master) -> Submission:
         problems["second-notebook"] = f"graded {chosen}, not {', '.join(others)}"
     if archives := [name for name in student.files if name.suffix.lower() == ".zip"]:
         problems["unopened-archive"] = f"graded {chosen.name}, not {archives[0].name}"
-    is_renamed = master.path.name not in (chosen.name, _as_uploaded(chosen, student).name)
-    if is_renamed and not student.is_one_file:
-        problems["renamed"] = f"graded {chosen.name} as {master.path.name}"
     if damaged:
         problems["damaged-copy"] = f"graded {chosen.name}, but {damaged[0]}"
     return Submission(student, notebooks[chosen], problems, _helper_files(student, chosen.parent))
@@ -77,8 +75,7 @@ def _read_files(student: Student, master: Master) -> Submission:
 
 def _count_answers(cells: list[Cell], master: Master) -> int:
     """How many of the handout's answer cells have been changed."""
-    blank = {f"{check.name}_code": check.stub for check in master.checks}
-    blank |= {question.name: question.public for question in master.written}
+    blank = master.stubs | {question.name: question.public for question in master.written}
     return sum(cell.source != blank.get(cell.name, cell.source) for cell in cells)
 
 

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from importlib.util import find_spec
+from itertools import product
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
     grade = subparsers.add_parser(
         "grade",
         help="grade a class's notebooks",
-        description="Grade one assignment. This runs the students' code with your rights.",
+        description="Grade one assignment. Run it again to go on after an interruption.",
     )
     grade.add_argument("master", type=Path, help="the assignment's master notebook")
     grade.add_argument(
@@ -27,7 +28,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         type=Path,
         help="the download from Canvas or Moodle, or a folder with one entry for each student",
     )
-    grade.add_argument("--out", type=Path, required=True, help="a new folder for the results")
+    grade.add_argument("--out", type=Path, required=True, help="the folder for the results")
     grade.add_argument(
         "--timeout",
         type=float,
@@ -36,11 +37,16 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         help="the limit for each cell and each check (default: %(default)s)",
     )
     grade.add_argument(
-        "--worksheet", type=Path, metavar="CSV", help="Moodle's grading worksheet, for lateness"
+        "--worksheet", type=Path, metavar="CSV", help="Moodle's grading worksheet, for the upload"
+    )
+    grade.add_argument(
+        "--unconfined",
+        action="store_true",
+        help="let the students' code read and change your files, and use your network",
     )
     grade.set_defaults(run=run_grade)
 
-    summary = "add the marks that you typed into grades.csv to the totals and the upload"
+    summary = "add the marks that you typed into grades.csv to the totals, the pages and the upload"
     totals = subparsers.add_parser("totals", help=summary, description=summary)
     totals.add_argument("master", type=Path, help="the assignment's master notebook")
     totals.add_argument("results", type=Path, help="the folder that holds grades.csv")
@@ -71,53 +77,72 @@ def run_grade(arguments: argparse.Namespace) -> None:
         raise ValueError(f"--timeout must be a positive number, not {arguments.timeout:g}")
     if out.resolve().is_relative_to(arguments.submissions.resolve()):
         raise ValueError(f"{out} lies among the submissions: choose a folder outside them")
-    if out.exists() and any(out.iterdir()):  # it may hold marks that were entered by hand
+    if out.exists() and any(out.iterdir()) and not (out / "grades.csv").exists():
         raise FileExistsError(f"{out} is not empty: move it, or choose another folder")
     with TemporaryDirectory() as scratch:
+        if not arguments.unconfined:
+            require_confinement([arguments.master, arguments.submissions, out, Path(scratch)])
         grade_class(arguments, Path(scratch))
 
 
+def require_confinement(secrets: list[Path]) -> None:
+    from clm_lite.classroom import confinement
+
+    try:
+        confinement.landlock_version()
+    except OSError as error:
+        raise ValueError(
+            f"the students' code cannot be confined here ({error}). Grade on Linux 5.13 or later "
+            "with libseccomp, in a virtual machine if need be, or add --unconfined to let that "
+            "code read and change your files and use your network"
+        ) from error
+    for secret, folder in product(secrets, confinement.readable()):
+        if secret.resolve().is_relative_to(folder):
+            raise ValueError(
+                f"{secret} lies in {folder}, which the students' code can read: move it"
+            )
+
+
 def grade_class(arguments: argparse.Namespace, scratch: Path) -> None:
-    from clm_lite.classroom import gradebook, grading, reports, roster, submissions
+    from clm_lite.classroom import grading, roster
+    from clm_lite.classroom.gradebook import Gradebook
+    from clm_lite.classroom.kernel import Limits
     from clm_lite.classroom.master import read_master
 
     master = read_master(arguments.master)
     students = roster.list_students(arguments.submissions, scratch)
     if arguments.worksheet:
         students = roster.read_worksheet(arguments.worksheet, students)
-    elif any(student.site == "moodle" for student in students):
-        warn("Moodle's download does not say who was late: add --worksheet", stacklevel=1)
-    grading.verify(master, arguments.timeout)
+    book = Gradebook(arguments.out, master)
+    rows = book.enrol(students)
+    limits = Limits(arguments.timeout, is_confined=not arguments.unconfined)
+    grading.verify(master, limits)
 
-    out = arguments.out
-    (out / "feedback").mkdir(parents=True)
-    results = []
-    for student in students:
-        submission = submissions.read_submission(student, master)
-        result = grading.grade(master, submission, arguments.timeout)
-        results.append(result)
-        # Every report is brought up to date now, so that an interruption loses nothing.
-        reports.write_feedback(out / "feedback" / f"{student.file_stem}.html", master, result)
-        reports.write_answers(out / "written.html", master, results)
-        gradebook.write_grades(out, master, results)
-        earned = f"{result.total:g}/{master.code_points:g}" if result.checks else "-"
+    for row in book.grade(students, rows, limits):
+        earned = f"{row['code_total']}/{master.code_points:g}" if row["code_total"] else "-"
         # The name is quoted, since a file's name can hold characters that a terminal cannot show.
-        print(f"{earned:>6}  {student.name!r}  {result.status}", flush=True)
-
-    statuses = Counter(result.status for result in results)
+        print(f"{earned:>7}  {row['student']!r}  {row['status']}", flush=True)
+    statuses = Counter(row["status"] for row in rows)
     summary = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-    print(f"Wrote {out / 'grades.csv'}: {summary}")
+    print(f"Wrote {book.path}: {summary}")
     for site in {student.site for student in students} - {""}:
-        print(f"Wrote {out / site}.csv, with the points for code alone.")
-        print("Enter the written marks in grades.csv, and run clm-lite totals before you upload.")
-        if left_out := [student.name for student in students if not student.id.isdigit()]:
-            warn(f"{site}.csv leaves out those with no ID: {', '.join(left_out)}", stacklevel=1)
+        if site == "moodle" and not arguments.worksheet:
+            warn(
+                "there is no upload yet: run this again with --worksheet. Only that says who was "
+                "late, and whether the numbers in Moodle's download are students' or groups'",
+                stacklevel=1,
+            )
+        else:
+            print(f"Wrote {book.write_upload(site)}")
+    print("Enter the written marks in grades.csv, and then run clm-lite totals.")
 
 
 def run_totals(arguments: argparse.Namespace) -> None:
     require_extra()
-    from clm_lite.classroom.gradebook import add_marks
+    from clm_lite.classroom.gradebook import Gradebook
     from clm_lite.classroom.master import read_master
 
-    for path in add_marks(arguments.results, read_master(arguments.master)):
+    master = read_master(arguments.master)
+    for path in Gradebook(arguments.results, master).add_marks():
         print(f"Wrote {path}")
+    print(f"The totals are out of {master.points:g}. The feedback pages now show them.")

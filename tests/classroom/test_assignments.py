@@ -2,16 +2,17 @@
 
 import re
 from html import unescape
+from itertools import product
 
 import nbformat
 import pytest
-from coursework import ASSIGNMENTS, Assignment, feedback, grade, hand_in
+from coursework import ASSIGNMENTS, GUIDE, Assignment, feedback, grade, hand_in
 from wrong_solutions import MISTAKES
 
 from clm_lite.cli import main
 
 MASTERS = sorted(ASSIGNMENTS.glob("[0-9]*.ipynb"))
-UNRELEASED = {"6-treebanks"}  # no student has saved a notebook from these yet
+EVERY_MASTER = sorted(ASSIGNMENTS.glob("*.ipynb"))
 SECRET = re.compile(r"### BEGIN (?:SOLUTION|HIDDEN TESTS)\n(.*?)### END", re.DOTALL)
 
 
@@ -68,9 +69,50 @@ def test_each_question_stands_alone_and_a_visible_check_catches_each_mistake(ass
                 pytest.fail(f"the visible checks of {name} accept this mistake: {mistake}")
 
 
+def passes(given, answer, check):
+    namespace = dict(given)
+    exec(answer, namespace)
+    try:
+        exec(check, namespace)
+    except Exception:
+        return False
+    return True
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", EVERY_MASTER, ids=lambda path: path.stem)
+def test_a_constant_earns_nothing(path):
+    assignment = Assignment(path)
+    given = assignment.run()
+    for check, value in product(assignment.master.checks, ["{}", "[]", "set()", "None", "0.0"]):
+        answer = f"def {check.functions[0]}(*_, **__): return {value}"
+        earned = [group.name for group in check.groups if passes(given, answer, group.source)]
+        assert not earned, answer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", EVERY_MASTER, ids=lambda path: path.stem)
+def test_the_visible_checks_catch_an_example_used_in_place_of_an_argument(path):
+    examples = {
+        "grammar": ["toy.GRAMMAR"],
+        "words": ["toy.SENTENCE"],
+        "parameters": ["TOY_PARAMETERS"],
+        "treebank": ["TREEBANK"],
+        "tables": ["TINY", "tables._replace(rules=TINY.rules)"],
+    }
+    assignment = Assignment(path)
+    given = assignment.run()
+    for name, solution in assignment.solutions.items():
+        check = assignment.checks[name].public
+        assert passes(given, solution, check)
+        for argument in re.findall(r"(\w+): ", solution.partition('"""')[0]):
+            for example in examples.get(argument, []):
+                slip = solution.replace("### BEGIN SOLUTION", f"{argument} = {example}")
+                assert not passes(given, slip, check), f"{name}: {argument} = {example}"
+
+
 def test_every_mistake_that_the_guide_calls_common_is_among_those_tried():
-    guide = (ASSIGNMENTS.parent / "book/teaching.md").read_text("utf-8")
-    table = guide.partition("| Mistake |")[2].partition("\n\n")[0]
+    table = GUIDE.partition("| Mistake |")[2].partition("\n\n")[0]
     listed = [line.split("|")[1] for line in table.splitlines()[2:]]
     tried = {mistake for own in MISTAKES.values() for mistake, _, _ in own}
     assert len(listed) == 11
@@ -90,7 +132,7 @@ def test_right_blank_memorized_and_released_notebooks_get_their_points(assignmen
         hand_in(tmp_path / "in" / f"{student}.ipynb", notebook)
     rows = grade(assignment.master.path, tmp_path)
 
-    releases = [] if assignment.master.path.stem in UNRELEASED else ["ac8ff11", "b25e551"]
+    releases = ["af4bd73"] + ["ac8ff11", "b25e551"] * (assignment.master.path.stem != "6-treebanks")
     assert {student: points(row, assignment) for student, row in rows.items()} == {
         "blank": all_but(assignment, *names),
         "memorized": {name: check.groups[0].points for name, check in assignment.checks.items()},
@@ -99,7 +141,7 @@ def test_right_blank_memorized_and_released_notebooks_get_their_points(assignmen
     assert (rows["blank"]["code_total"], rows["blank"]["written"]) == ("0", "0")
     for release in assignment.released():
         assert (rows[release]["code_total"], rows[release]["written"]) == ("16", "")
-    assert {row["status"] for row in rows.values()} == {"ok"}
+    assert {(row["status"], row["notes"]) for row in rows.values()} == {("ok", "")}
 
     # Each failed group comes with a call that the student can paste and run.
     page = feedback(tmp_path, "memorized")

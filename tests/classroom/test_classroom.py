@@ -1,24 +1,19 @@
-"""The classroom kit's parts that need no kernel: check messages, bad input and the site."""
+"""The classroom kit's parts that need no kernel: check messages and bad input."""
 
-import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
+from unittest.mock import Mock
 
-import nbformat
 import numpy as np
 import pytest
 import torch
-from coursework import ASSIGNMENTS, Assignment, hand_in
+from coursework import ASSIGNMENTS, UNCONFINED, Assignment, hand_in
 
 from clm_lite.classroom import checks
-from clm_lite.classroom.definitions import definitions
-from clm_lite.classroom.gradebook import as_text
-from clm_lite.classroom.master import write_handouts
+from clm_lite.classroom.cells import definitions
 from clm_lite.classroom.roster import list_students
+from clm_lite.classroom.sheets import as_text
 from clm_lite.classroom.submissions import read_submission
-from clm_lite.classroom.written import as_html, written_answer
 from clm_lite.cli import main
 from clm_lite.trees import all_trees
 
@@ -28,13 +23,6 @@ MASTER = ASSIGNMENTS / "1-trees.ipynb"
 def only_submission(folder):
     [student] = list_students(folder, scratch=folder)
     return read_submission(student, Assignment(MASTER).master)
-
-
-def answer_in(notebook, folder):
-    """The cells that are taken for the written answer."""
-    hand_in(folder / "ada.ipynb", notebook)
-    master = Assignment(MASTER).master
-    return written_answer(only_submission(folder).cells, master, master.written[0])
 
 
 @pytest.mark.parametrize(
@@ -96,45 +84,6 @@ def test_json_that_is_no_notebook_is_unreadable(text, tmp_path):
     assert list(submission.problems) == ["unreadable"]
 
 
-def test_work_is_found_without_check_cells_and_under_the_answer_cell(tmp_path):
-    assignment = Assignment(MASTER)
-    notebook = assignment.filled({})
-    notebook.cells = [cell for cell in notebook.cells if cell.id not in assignment.checks]
-    notebook.cells.append(nbformat.v4.new_markdown_cell("They use the same rules."))
-    [found] = answer_in(notebook, tmp_path)
-    assert not only_submission(tmp_path).problems
-    assert found.source == "They use the same rules." and found.name != "written"
-
-
-@pytest.mark.parametrize("place", ["above", "below", "as code", "as comments", "top", "question"])
-def test_a_written_answer_is_found_wherever_it_was_typed(place, tmp_path):
-    assignment = Assignment(MASTER)
-    notebook = assignment.filled({})
-    answer = "# " * (place == "as comments") + "They use the same rules."
-    if place == "question":
-        notebook.cells[-2].source += f"\n\n{answer}"
-    else:
-        new = nbformat.v4.new_code_cell if "as " in place else nbformat.v4.new_markdown_cell
-        notebook.cells.insert({"above": -1, "top": 1}.get(place, 99), new(answer))
-    [found] = answer_in(notebook, tmp_path)
-    assert found.source == answer and found.name != "written"
-
-
-@pytest.mark.parametrize("keeps_ids", [True, False])
-@pytest.mark.parametrize("place", ["its cell", "a new cell", "the question"])
-def test_a_written_answer_keeps_the_lines_that_it_quotes(place, keeps_ids, tmp_path):
-    notebook = Assignment(MASTER).filled({})
-    question = notebook.cells[-2].source.splitlines()
-    answer = "\n".join([question[0], "", question[4], "is the first tree.", question[-1], "Zeros."])
-    if place == "a new cell":
-        notebook.cells.append(nbformat.v4.new_markdown_cell(answer))
-    else:
-        notebook.cells[-1 if place == "its cell" else -2].source += f"\n{answer}"
-    for number, cell in enumerate([] if keeps_ids else notebook.cells):
-        cell.id = f"new-{number}"
-    assert [cell.source for cell in answer_in(notebook, tmp_path)] == [answer]
-
-
 @pytest.mark.parametrize(
     "constant",
     [
@@ -153,25 +102,10 @@ def test_a_written_answer_keeps_the_lines_that_it_quotes(place, keeps_ids, tmp_p
 def test_a_function_keeps_what_it_needs_and_nothing_else_runs(constant):
     scratch = "x = 1 / 0\nprint(answer(x))\nmath.sqrt(-1)\nhelp(answer, 1 / 0)"
     notebook = [constant, "import math\ndef answer(x):\n    return math.floor(x * EPS)", scratch]
-    namespace = {}
+    namespace = {"get_ipython": Mock()}
     for cell in notebook:
         exec("\n".join(definitions(cell, notebook, ["answer"])), namespace)
     assert namespace["answer"](3) == 6
-
-
-def test_a_written_answer_is_typeset_and_its_markup_stays_text():
-    html = as_html(r"**So** $\frac{a}{b} < 1$")
-    assert "<strong>So</strong>" in html and "<mfrac>" in html and "\\frac" not in html
-    table = "| what | value |\n|---|---|\n| P(a) | 0.75 |"
-    assert "<td>0.75</td>" in as_html(table)
-    assert "0.75" in as_html(table.replace("(a)", "(a|b)"))
-    for markup in [
-        "<script>alert(1)</script>",
-        "![x](x.png) [x](javascript:alert(1))",
-        r"$\text{<script>alert(1)</script>}$ $$\text{<img src=x onerror=alert(1)>}$$",
-        r"$\href{javascript:alert(1)}{x}$ $\frac{$",
-    ]:
-        assert not re.search("<(script|img|a )|<[^>]*(href|onerror)", as_html(markup))
 
 
 def test_a_damaged_notebook_beside_a_blank_one_is_no_honest_zero(tmp_path):
@@ -190,7 +124,8 @@ def test_a_damaged_notebook_beside_a_blank_one_is_no_honest_zero(tmp_path):
         ("grade masters/1-trees.ipynb nowhere --out new", "nowhere"),
         ("grade masters/1-trees.ipynb empty --out new", "holds no submissions"),
         ("grade masters/1-trees.ipynb in --out in/grades", "lies among the submissions"),
-        ("grade masters/1-trees.ipynb in --out marked", "is not empty"),
+        ("grade masters/1-trees.ipynb in --out masters", "is not empty"),
+        ("grade masters/1-trees.ipynb in --out marked", "was it graded by 1-trees.ipynb?"),
         ("grade masters/1-trees.ipynb in --out new --timeout nan", "positive number"),
         ("grade in/1-trees.ipynb in --out new", "has no hidden checks"),
         ("grade marked/grades.csv in --out new", "not a valid master"),
@@ -212,7 +147,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
     before = contents()
-    assert main(command.split()) == 1
+    assert main(command.split() + UNCONFINED * command.startswith("grade")) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert contents() == before
@@ -232,24 +167,3 @@ def test_students_and_the_help_need_neither_torch_nor_nbgrader():
     code = "\n".join([block, *given, "from clm_lite.cli import main; main(['--help'])"])
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "handouts" in result.stdout, result.stderr
-
-
-@pytest.mark.slow
-def test_the_site_offers_the_handouts_and_no_solution(tmp_path):
-    # The book's own settings, with the guide as its only page to keep the build short.
-    source, site = tmp_path / "source", tmp_path / "source" / "_build" / "html"
-    for folder in ("assignments", "book"):
-        shutil.copytree(ASSIGNMENTS.parent / folder, source / folder)
-    shutil.copy(ASSIGNMENTS.parent / "_config.yml", source)
-    hand_in(source / "_toc.yml", "format: jb-book\nroot: book/teaching\n")
-    build = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
-    subprocess.run([*build, str(source)], check=True)
-
-    masters = [Assignment(path).master for path in ASSIGNMENTS.glob("*.ipynb")]
-    handouts = write_handouts(masters, tmp_path / "handouts")
-    offered = {path.name: path.read_bytes() for path in site.rglob("*.ipynb")}
-    assert offered == {path.name: path.read_bytes() for path in handouts}
-    page = (site / "book" / "teaching.html").read_text("utf-8")
-    assert all(f'/{name}"' in page for name in offered)
-    for path in filter(Path.is_file, site.rglob("*")):
-        assert b"def hidden_checks" not in path.read_bytes() and b"Rubric:" not in path.read_bytes()

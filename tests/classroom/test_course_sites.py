@@ -1,12 +1,22 @@
 """From the download of Canvas or Moodle to the file that the same site imports."""
 
-import csv
 import json
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
-from coursework import ASSIGNMENTS, Assignment, feedback, grade, hand_in, read_csv
+from coursework import (
+    ASSIGNMENTS,
+    GUIDE,
+    UNCONFINED,
+    Assignment,
+    feedback,
+    grade,
+    hand_in,
+    read_csv,
+    table,
+    type_in,
+)
 
 from clm_lite.classroom import roster
 from clm_lite.classroom.submissions import read_submission
@@ -48,17 +58,6 @@ def zip_up(path, files):
         for name, content in files.items():
             archive.writestr(name, content)
     return path
-
-
-def table(rows, *columns):
-    return [tuple(row[column] for column in columns) for row in rows]
-
-
-def type_in(path, column, values):
-    """Change one column of a CSV file, as a spreadsheet would."""
-    rows = [row | {column: value} for row, value in zip(read_csv(path), values, strict=True)]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
 
 
 @pytest.mark.parametrize("packing", ["zip", "folder", "zip in a folder", "folder in a folder"])
@@ -108,7 +107,7 @@ def test_numbers_in_plain_names_are_not_taken_for_ids(tmp_path):
 @pytest.mark.slow
 def test_from_canvas_to_canvas(tmp_path, capsys):
     zip_up(tmp_path / "submissions.zip", CANVAS)
-    grade(MASTER, tmp_path, source="submissions.zip", real_kernels=["doejane"])
+    grade(MASTER, tmp_path, source="submissions.zip")
     out = tmp_path / "out"
     rows = read_csv(out / "grades.csv")
     todays = ["student", "status", *ASSIGNMENT.checks, "code_total", "written", "notes"]
@@ -136,6 +135,7 @@ def test_from_canvas_to_canvas(tmp_path, capsys):
     assert table(read_csv(out / "canvas.csv"), header[-1]) == totals
 
 
+@pytest.mark.slow
 def test_from_moodle_to_moodle(tmp_path, capsys):
     zip_up(tmp_path / "download.zip", MOODLE)
     hand_in(tmp_path / "sheet.csv", WORKSHEET)
@@ -151,7 +151,7 @@ def test_from_moodle_to_moodle(tmp_path, capsys):
     totals = ["totals", str(MASTER), str(out)]
     assert main(totals) == 0
     assert "written is still empty for Jane Doe, Richard Roe" in capsys.readouterr().err
-    for slip in ["3,5", "nan", "-1", "good"]:
+    for slip in ["3,5,1", "nan", "-1", "good"]:
         type_in(out / "grades.csv", "written", [slip, "0", ""])
         before = (out / "grades.csv").read_bytes()
         assert main(totals) == 1
@@ -165,16 +165,99 @@ def test_from_moodle_to_moodle(tmp_path, capsys):
         "Participant 12345,Jane Doe,21,-",
         "Participant 77,Zoë de la Peña,0,-",
     ]
-    hand_in(out / "grades.csv", (out / "grades.csv").read_text("utf-8").replace(",", ";"))
-    assert main(totals) == 1
-    assert "with commas" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "expected"),
+    [
+        ("tester_2_51234_880011_1-trees.ipynb", [], ("tester_2", "51234", True)),
+        ("tester_2_51234_880011_1-trees.ipynb", [880007], ("tester_2", "51234", False)),
+        ("team_2026_51234_880011_a.ipynb", [880007], ("team_2026", "51234", False)),
+        ("tester_2_LATE_51234_880011_a.ipynb", [], ("tester_2", "51234", False)),
+        ("tester_2_51234_text.html", [], ("tester_2", "51234", False)),
+        ("doe_51234_880011_1_trees.ipynb", [], ("doe", "51234", False)),
+        ("doe_51234_880011_20261234_work.ipynb", [880007], ("doe", "51234", False)),
+        ("doe_51234_880011_20261234_work.ipynb", [], ("doe", "51234", True)),
+        ("doe_2_51234_880011_work.ipynb", [51230], ("doe", "2", False)),
+    ],
+)
+def test_canvas_s_id_is_told_from_numbers_in_names(name, others, expected, tmp_path):
+    for file in [name, *(f"zed_7_{upload}_work.ipynb" for upload in others)]:
+        hand_in(tmp_path / file, "")
+    student = roster.list_students(tmp_path, tmp_path)[0]
+    assert (student.name, student.id, "unsure-id" in student.problems) == expected
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        WORKSHEET.replace(",", ";"),
+        WORKSHEET.replace(",", "\t"),
+        WORKSHEET.replace("Identifier", "IDENTIFIER").replace("Status", " status"),
+        WORKSHEET.replace("\ufeff", "Assignment 5\n\n") + ",,,,\n\n",
+    ],
+    ids=["semicolons", "tabs", "another case", "a title and empty rows"],
+)
+def test_a_worksheet_is_read_as_a_spreadsheet_saves_it(saved, tmp_path):
+    entries = roster.list_students(zip_up(tmp_path / "class.zip", MOODLE), tmp_path)
+    hand_in(tmp_path / "sheet.csv", saved)
+    students = roster.read_worksheet(tmp_path / "sheet.csv", entries)
+    found = [(student.name, student.id, student.late) for student in students]
+    assert found == [
+        ("Jane Doe", "12345", "yes"),
+        ("Zoë de la Peña", "77", "no"),
+        ("Richard Roe", "78", ""),
+    ]
+
+
+@pytest.mark.slow
+def test_the_worksheet_can_come_later_and_a_draft_has_a_status(tmp_path, capsys):
+    zip_up(tmp_path / "in/download.zip", MOODLE)
+    grade(MASTER, tmp_path)
+    assert "no upload yet" in capsys.readouterr().err
+    assert not (tmp_path / "out/moodle.csv").exists()
+    draft = WORKSHEET.replace('"Submitted for grading"', '"Draft (not submitted)"')
+    hand_in(tmp_path / "sheet.csv", draft)
+    rows = grade(MASTER, tmp_path, "--worksheet", str(tmp_path / "sheet.csv"))
+    assert table(rows.values(), "late", "status") == [
+        ("yes", "ok"),
+        ("no", "not-submitted"),
+        ("", "missing"),
+    ]
+    assert rows["Zoë de la Peña"]["notes"] == "Moodle says “Draft (not submitted)”"
+    assert "leaves out those with no id or no points: Richard Roe" in capsys.readouterr().err
+    assert len(read_csv(tmp_path / "out/moodle.csv")) == 2
+
+
+@pytest.mark.slow
+def test_each_member_of_a_group_gets_its_points_under_their_own_id(tmp_path):
+    groups = {
+        "Team AB_2_assignsubmission_file/work.ipynb": SOLVED,  # Ada's ID is 1, and Cy's is 2
+        "Default group_assignsubmission_file/work.ipynb": BLANK,
+    }
+    zip_up(tmp_path / "in/download.zip", groups)
+    worksheet = """Identifier,Full name,Status,Group
+Participant 1,Ada,Submitted for grading,Team_A/B
+Participant 2,Cy,Submitted for grading,Default group
+Participant 3,Bob,Submitted for grading,Team_A/B
+Participant 4,Di,No submission,Team C
+"""
+    hand_in(tmp_path / "sheet.csv", worksheet)
+    rows = grade(MASTER, tmp_path, "--worksheet", str(tmp_path / "sheet.csv"))
+    assert rows["Di"]["status"] == "missing"
+    assert table(read_csv(tmp_path / "out/moodle.csv"), "Identifier", "Full name", "Grade") == [
+        ("Participant 1", "Ada", "16"),
+        ("Participant 2", "Cy", "0"),
+        ("Participant 3", "Bob", "16"),
+    ]
+    assert "16 / 16" in feedback(tmp_path, "Bob_3")
 
 
 def refusal(source, capsys, *options):
     """The one line with which grading stops, having written nothing."""
     before = set(source.parent.rglob("*"))
     out = source.parent / "out"
-    assert main(["grade", str(MASTER), str(source), "--out", str(out), *options]) == 1
+    assert main(["grade", str(MASTER), str(source), "--out", str(out), *options, *UNCONFINED]) == 1
     assert set(source.parent.rglob("*")) == before
     [line] = capsys.readouterr().err.splitlines()
     return line
@@ -198,8 +281,7 @@ def test_a_damaged_zip_is_refused(damage, tmp_path, capsys):
 
 
 def test_a_zip_over_the_stated_size_is_refused(tmp_path, capsys, monkeypatch):
-    guide = (ASSIGNMENTS.parent / "book/teaching.md").read_text("utf-8")
-    assert f"{roster.MAX_CLASS_MB:,} MB" in guide
+    assert f"{roster.MAX_CLASS_MB:,} MB" in GUIDE
     monkeypatch.setattr(roster, "MAX_CLASS_MB", 1)
     archive = zip_up(tmp_path / "class.zip", CANVAS | {"zeros": bytes(10**6)})
     assert "more than 1 MB" in refusal(archive, capsys)
@@ -209,7 +291,7 @@ def test_a_zip_over_the_stated_size_is_refused(tmp_path, capsys, monkeypatch):
     ("files", "worksheet", "message"),
     [
         (MOODLE, WORKSHEET.replace("77", "79"), "does not list Zoë"),
-        (MOODLE, WORKSHEET.replace("Identifier", "ID"), "not Moodle's grading worksheet"),
+        (MOODLE, WORKSHEET.replace("Identifier", "ID"), "has no column Identifier"),
         (CANVAS, WORKSHEET, "downloaded from Moodle"),
         (CANVAS | {"A_1_assignsubmission_file_a": ""}, WORKSHEET, "both Canvas and Moodle"),
     ],

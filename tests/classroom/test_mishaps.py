@@ -1,12 +1,22 @@
 """A batch of everything that students hand in by accident. No work may be lost in silence."""
 
+from contextlib import closing
 from copy import deepcopy
 from html import unescape
 from zipfile import ZipFile
 
 import nbformat
 import pytest
-from coursework import ASSIGNMENTS, Assignment, feedback, grade, hand_in
+from coursework import (
+    ASSIGNMENTS,
+    CAN_CONFINE,
+    UNCONFINED,
+    Assignment,
+    feedback,
+    grade,
+    hand_in,
+    mark,
+)
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from clm_lite.classroom import kernel
@@ -141,8 +151,7 @@ def batch(trees, tmp_path_factory):
     with ZipFile(folder / "in" / "zipped.zip", "w") as archive:
         archive.writestr(f"work/{handout}", nbformat.writes(solved))
     before = snapshot(folder / "in")
-    real = ["crashing", "endless", "stubborn", "loop-after", "slow", "own-file", "Zoë de la Peña"]
-    return folder, grade(trees.master.path, folder, "--timeout", "2", real_kernels=real), before
+    return folder, grade(trees.master.path, folder, "--timeout", "2"), before
 
 
 @pytest.mark.slow
@@ -155,17 +164,17 @@ class TestTroubledBatch:
             "ambiguous": ("ambiguous", ""),
             "corrupt": ("unreadable", ""),
             "crashing": ("crashed", "13"),
-            "edited": ("edited-checks answer-cell-deleted", "3"),
+            "edited": ("missing-question", "3"),
             "endless": ("timeout", "13"),
             "essay.pdf": ("unreadable", ""),
             "missing": ("missing", ""),
             "other": ("wrong-assignment", ""),
-            "renamed": ("renamed", "16"),
+            "renamed": ("ok", "16"),
             "stubborn": ("timeout", "16"),
             "zipped": ("ok", "16"),
-            "markdown": ("not-a-code-cell", "16"),
+            "markdown": ("ok", "16"),
             "check-copy": ("ok", "16"),
-            "below": ("out-of-order", "16"),
+            "below": ("ok", "16"),
             "own-file": ("ok", "16"),
             "forgot-file": ("missing-import work-not-run", "13"),
             "renamed-function": ("work-not-run", "13"),
@@ -173,7 +182,7 @@ class TestTroubledBatch:
             "error-before": ("ok", "16"),
             "slow": ("timeout", "15"),  # only the long inputs are lost
             "error-before-constant": ("ok", "16"),
-            "max": ("reused-name", "16"),
+            "max": ("ok", "16"),
             "names": ("ok", "16"),
             "names-of-the-checks": ("ok", "16"),
             "toy": ("ok", "16"),
@@ -187,7 +196,7 @@ class TestTroubledBatch:
             assert points == trees.points | {"q3_label": 0}
         assert rows["endless"]["notes"] == "q3_label was still running after 2 s"
         assert rows["stubborn"]["notes"] == "cell 3 was still running after 2 s"
-        assert "called exit(), q3_label ended the Python process" in rows["crashing"]["notes"]
+        assert rows["crashing"]["notes"] == "q3_label ended the Python process"
 
     def test_submissions_are_not_altered(self, batch):
         folder, _, before = batch
@@ -216,8 +225,9 @@ class TestTroubledBatch:
 @pytest.mark.slow
 def test_code_that_fills_the_memory_is_stopped(monkeypatch):
     monkeypatch.setattr(kernel, "MEMORY_LIMIT_MB", 300)
-    with kernel.fresh_kernel({}) as running, pytest.raises(kernel.Stopped, match="300 MB"):
-        running.run("import time\nhoard = b'x' * 400_000_000\ntime.sleep(60)", 60)
+    with closing(kernel.Kernel([], {}, kernel.Limits(60, CAN_CONFINE))) as running:
+        failure = running.ask("run_cell", "import time\nhoard = b'x' * 400_000_000\ntime.sleep(60)")
+    assert (failure.stop, failure.message) == ("crashed", "used more than 300 MB of memory")
 
 
 def test_a_master_may_ask_for_a_value_and_use_it_in_a_later_check(trees, tmp_path):
@@ -231,11 +241,23 @@ def test_a_master_may_ask_for_a_value_and_use_it_in_a_later_check(trees, tmp_pat
     assert grade(tmp_path / "master.ipynb", tmp_path)["ada"]["code_total"] == "16"
 
 
+def test_a_given_class_is_the_same_for_the_answer_and_the_checks(tmp_path):
+    master = nbformat.read(ASSIGNMENTS / "1-trees.ipynb", as_version=4)
+    cells = {cell.id: cell for cell in master.cells}
+    cells["setup"].source += "\nfrom enum import Enum\nclass Side(Enum): LEFT = 1"
+    cells["q1_rebuild_code"].source += "\ndef side(): return Side.LEFT"
+    cells["q1_rebuild"].source = f"assert side() is Side.LEFT\n{cells['q1_rebuild'].source}"
+    hand_in(tmp_path / "master.ipynb", master)
+    result = mark(Assignment(tmp_path / "master.ipynb").master, master, tmp_path)
+    assert (result.total, result.problems) == (16, {})
+
+
 @pytest.mark.slow
 def test_a_master_that_fails_its_own_checks_grades_nobody(trees, tmp_path, capsys):
     master = tmp_path / "master.ipynb"
     hand_in(master, trees.master.path.read_text("utf-8").replace("8 / 27", "9 / 27"))
     hand_in(tmp_path / "in" / "ada.ipynb", trees.filled({}))
-    assert main(["grade", str(master), str(tmp_path / "in"), "--out", str(tmp_path / "out")]) == 1
+    arguments = [str(master), str(tmp_path / "in"), "--out", str(tmp_path / "out"), *UNCONFINED]
+    assert main(["grade", *arguments]) == 1
     assert "fails its own question q4_parents" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+from itertools import product
 
 import nbformat
 import numpy as np
 import pytest
-from coursework import ASSIGNMENTS, Assignment, grade, hand_in
+from coursework import ASSIGNMENTS, RELEASED, Assignment, grade, hand_in
+from nbclient import NotebookClient
 from nbgrader.api import Gradebook
 from nbgrader.apps import NbGraderAPI
 from traitlets.config import Config
@@ -102,6 +104,7 @@ def test_the_supplied_function_is_no_answer(name):
         stage_of(name).run(BORROWED[name], stage_of(name).checks[name].public)
 
 
+@pytest.mark.slow
 def test_borrowed_work_earns_nothing_and_work_in_place_earns_all(tmp_path):
     first = STAGES[0]
     borrowed = first.filled(first.solutions | {"p1_m_step": BORROWED["p1_m_step"]})
@@ -142,8 +145,8 @@ def test_a_function_comes_with_its_constants(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     second = STAGES[1]
     answer = second.edited("p2_log_inside", "torch.finfo(cells.dtype).tiny", "EPS")
-    scratch = "range = 5\nopen('trained', 'w').close()"
-    answer = f"EPS = torch.finfo(torch.float32).tiny\n{answer}\n{scratch}"
+    scratch = "range = 5\nopen('trained', 'w').close()\ntorch.log?\nr = %timeit -o 1 / 0"
+    answer = f"%%time\nEPS = torch.finfo(torch.float32).tiny\n{answer}\n{scratch}"
     hand_in(tmp_path / second.master.path.name, second.filled({"p2_log_inside": answer}))
     project.from_stage(2, "log_inside")
     assert "Using your log_inside." in capsys.readouterr().out
@@ -182,17 +185,47 @@ def test_a_stage_is_found_under_any_name(name, tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 @each_stage
 def test_our_grader_gives_the_solution_full_marks_and_a_blank_none(stage, tmp_path):
-    hand_in(tmp_path / "in" / "solved.ipynb", stage.filled(stage.solutions))
     hand_in(tmp_path / "in" / "blank.ipynb", stage.filled({}))
-    hand_in(tmp_path / "in" / "released.ipynb", stage.released()["b25e551"])
-    rows = grade(stage.master.path, tmp_path)
+    for release, notebook in stage.released().items():
+        hand_in(tmp_path / "in" / f"{release}.ipynb", notebook)
+    rows = grade(stage.master.path, tmp_path, verify=True)
     assert {
         student: (row["status"], float(row["code_total"])) for student, row in rows.items()
     } == {
-        "solved": ("ok", sum(stage.points.values())),
-        "released": ("ok", sum(stage.points.values())),
+        "af4bd73": ("ok", sum(stage.points.values())),
+        "b25e551": ("ok", sum(stage.points.values())),
         "blank": ("ok", 0),
     }
+
+
+def shorten_training(notebook):
+    shorter = {
+        "20, 32, 16, 0": "8, 16, 1, 0",
+        "SEED, PASSES = 0, 2": "SEED, PASSES = 0, 1",
+        "range(121)": "range(5)",
+        "make_batches(TRAIN,": "make_batches(TRAIN[:500],",
+        "part] for part in texts": "part[:300]] for part in texts",
+        "for ids in texts[1]\n": "for ids in texts[1][:300]\n",
+    }
+    for cell, (long, short) in product(notebook.cells, shorter.items()):
+        cell.source = cell.source.replace(long, short)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["ac8ff11", "b25e551", "af4bd73"])
+def test_a_released_notebook_still_runs_in_jupyter_to_its_last_cell(release, tmp_path):
+    """Grading skips the demonstrations, which use more of the library than the checks do."""
+    cells = []
+    for path in sorted(RELEASED.glob(f"{release}-solved/*.json")):
+        notebook = nbformat.read(path, 4)
+        shorten_training(notebook)
+        hand_in(tmp_path / f"{path.stem}.ipynb", notebook)
+        sources = ["%reset -f", *(c.source for c in notebook.cells if c.cell_type == "code")]
+        cells += map(nbformat.v4.new_code_cell, sources)
+    together = nbformat.v4.new_notebook(cells=cells)
+    NotebookClient(together, resources={"metadata": {"path": tmp_path}}).execute()
+    printed = "".join(output.get("text", "") for cell in cells for output in cell.outputs)
+    assert len(cells) > 50 and "supplied" not in printed
 
 
 @pytest.mark.slow
@@ -204,17 +237,7 @@ def test_so_does_nbgrader_and_the_stages_run_on_one_another(tmp_path):
         (tmp_path / "source/project").mkdir(parents=True, exist_ok=True)
         shutil.copy(stage.master.path, tmp_path / "source/project")
         solved, blank = stage.filled(stage.solutions), stage.filled({})
-        for cell in solved.cells:
-            cell.source = cell.source.replace("20, 32, 16, 0", "8, 16, 1, 0")
-            cell.source = cell.source.replace("SEED, PASSES = 0, 2", "SEED, PASSES = 0, 1")
-            cell.source = cell.source.replace("range(121)", "range(5)")
-            cell.source = cell.source.replace("make_batches(TRAIN,", "make_batches(TRAIN[:500],")
-            cell.source = cell.source.replace(
-                "part] for part in texts", "part[:300]] for part in texts"
-            )
-            cell.source = cell.source.replace(
-                "for ids in texts[1]\n", "for ids in texts[1][:300]\n"
-            )
+        shorten_training(solved)
         blank.cells = [c for c in blank.cells if "not-graded" not in c.metadata.get("tags", [])]
         hand_in(tmp_path / "submitted/solved/project" / name, solved)
         hand_in(tmp_path / "submitted/blank/project" / name, blank)

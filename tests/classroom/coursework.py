@@ -3,22 +3,31 @@
 import csv
 import json
 import pickle
-from contextlib import chdir, contextmanager
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import nbformat
 
-from clm_lite import toy
-from clm_lite.classroom import grading, kernel
+from clm_lite.classroom import confinement, grading
+from clm_lite.classroom.cells import read_cells
+from clm_lite.classroom.kernel import Limits
 from clm_lite.classroom.master import read_master
+from clm_lite.classroom.roster import Student
+from clm_lite.classroom.submissions import Submission
 from clm_lite.cli import main
 
-ASSIGNMENTS = Path(__file__).parents[1] / "assignments"
-RELEASED = Path(__file__).parent / "fixtures" / "released"
+ASSIGNMENTS = Path(__file__).parents[2] / "assignments"
+RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
+GUIDE = (ASSIGNMENTS.parent / "book" / "teaching.md").read_text("utf-8")
+
+try:
+    CAN_CONFINE = confinement.landlock_version() > 0
+except OSError:
+    CAN_CONFINE = False
+UNCONFINED = [] if CAN_CONFINE else ["--unconfined"]
 
 MEMORIZER = """
 import pickle
@@ -86,43 +95,37 @@ def hand_in(path, content):
     path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
 
 
-class KernelHere(kernel.Kernel):
-    """Runs cells in this process, which saves a start and an import of torch. It cannot stop."""
-
-    def __init__(self, call_file):
-        self.call_file = call_file
-        self.namespace = {}
-
-    def run(self, code, seconds):
-        try:
-            exec(code, self.namespace)
-        except Exception as error:
-            return f"{type(error).__name__}: {error}".removesuffix(": ")
+def mark(master, notebook, folder, seconds=30):
+    """The result of one notebook, without the rest of the command."""
+    hand_in(folder / "work.ipynb", notebook)
+    submission = Submission(Student("ada"), read_cells(folder / "work.ipynb"))
+    return grading.grade(master, submission, Limits(seconds, CAN_CONFINE))
 
 
-@contextmanager
-def kernel_here(files):
-    """With no helper files: a student who imports one needs a real kernel."""
-    own_toy = patch.object(toy, "GRAMMAR", deepcopy(toy.GRAMMAR))
-    with TemporaryDirectory() as folder, chdir(folder), own_toy:
-        yield KernelHere(Path(folder, "call"))
-
-
-def grade(master, folder, *options, source="in", real_kernels=()):
+def grade(master, folder, *options, source="in", verify=False, status=0):
     """Grade ``folder / source`` into ``folder / "out"``, and return the CSV's rows by student.
 
-    The students named in ``real_kernels`` get a Jupyter kernel, and the others a ``KernelHere``.
+    To save time, the master is not graded first unless ``verify`` is set.
     """
-
-    def in_its_kernel(master, submission, seconds, grade=grading.grade):
-        is_real = submission.student.name in real_kernels
-        with patch.object(grading, "fresh_kernel", kernel.fresh_kernel if is_real else kernel_here):
-            return grade(master, submission, seconds)
-
     arguments = ["grade", str(master), str(folder / source), "--out", str(folder / "out"), *options]
-    with patch.object(grading, "grade", in_its_kernel):
-        assert main(arguments) == 0
+    with nullcontext() if verify else patch.object(grading, "verify"):
+        assert main([*arguments, *UNCONFINED]) == status
     return {row["student"]: row for row in read_csv(folder / "out" / "grades.csv")}
+
+
+def totals(master, folder):
+    return main(["totals", str(master), str(folder / "out")])
+
+
+def type_in(path, column, values):
+    """Change one column of a CSV file, as a spreadsheet would."""
+    rows = [row | {column: value} for row, value in zip(read_csv(path), values, strict=True)]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
+
+
+def table(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in rows]
 
 
 def read_csv(path):
