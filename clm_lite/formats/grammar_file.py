@@ -157,7 +157,8 @@ def check_rules(rules: list[WrittenRule], weighted: bool, allow_undefined: bool 
         if weighted and rule.weight is None:
             raise refusal(rule.line, "each alternative needs one weight.")
         if not weighted and rule.weight is not None:
-            raise refusal(rule.line, "this rule has a weight, so the name must end in .pcfg.")
+            advice = "Remove the weights, or end the file's name in .pcfg."
+            raise refusal(rule.line, f"this rule has a weight. {advice}")
     for symbol, line in undefined.items():
         # NLTK lets a plain name go without rules. One such as (PP) or NP* is another notation.
         if not (allow_undefined and re.fullmatch(NLTK_NAME, symbol)):

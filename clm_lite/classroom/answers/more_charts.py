@@ -1,7 +1,7 @@
 """Answers for the part "More that a chart can do"."""
 
 from collections.abc import Callable
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, count, pairwise, product
 from math import exp, prod
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from clm_lite.classroom.answers.cases import GRAMMAR, SENTENCE, Cases, tree_posteriors
 from clm_lite.corpus import END
+from clm_lite.particles import survival_chances
 from clm_lite.prefix import word_scores
 from clm_lite.trees import all_trees, subtrees
 
@@ -51,13 +52,13 @@ def _moves_from_noun_to_verb() -> float:
     says_fish = {"N": 0.4, "V": 0.3}
     stop = {"N": 0.4, "V": 0.2}
     total = 0.0
-    count = 0.0
+    moved = 0.0
     for rest in product("NV", repeat=2):
         steps = list(pairwise(("N", *rest)))
         weight = prod(moves[s, t] * says_fish[t] for s, t in steps) * stop[rest[-1]]
         total += weight
-        count += weight * steps.count(("N", "V"))
-    return count / total
+        moved += weight * steps.count(("N", "V"))
+    return moved / total
 
 
 def _weights_after_unary_chains() -> Any:
@@ -89,6 +90,17 @@ def _importance_weights() -> Cases:
         yield f"{words} with the steps {masked}", (masked.get, words), p / q
 
 
+def _lightest_after_thinning() -> tuple[float, float]:
+    weights = np.array([0.5, 0.3, 0.1, 0.07, 0.03])
+    chance = survival_chances(weights, 3)[-1]
+    return chance, weights[-1] / chance
+
+
+def _particles_needed() -> Cases:
+    for chance in [0.5, 0.1, 0.003]:
+        yield str(chance), (chance,), next(n for n in count(1) if (1 - chance) ** n <= 0.05)
+
+
 VALUES: dict[str, Callable[[], Any]] = {
     "D.3": _most_expected_right_brackets,
     "F.1": lambda: exp(word_scores(GRAMMAR, SENTENCE)[1]),
@@ -96,10 +108,12 @@ VALUES: dict[str, Callable[[], Any]] = {
     "G.3": _weights_after_unary_chains,
     "H.1": lambda: np.dot(BY_MASKING, WEIGHTS),
     "H.2": _birds_from_two_particles,
+    "H.4": _lightest_after_thinning,
 }
 FUNCTIONS: dict[str, Callable[[], Cases]] = {
     "D.2": _trees_to_cover,
     "F.2": _next_word_probabilities,
     "G.4": _gaps_of_a_mean,
     "H.3": _importance_weights,
+    "H.5": _particles_needed,
 }
