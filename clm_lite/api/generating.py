@@ -154,22 +154,24 @@ def choose(
     """Return ``count`` proposals by rejection: each is accepted with probability weight / ceiling.
 
     ``propose(n)`` gives n sentences and their log weights. The weights' mean is about 1, so a
-    sentence takes about ``ceiling`` proposals. No ceiling is known to be over every weight. The
-    error, in total variation, is at most the share of the weight that lies above it.
+    sentence takes about as many proposals as the ceiling is high. No ceiling is known to be over
+    every weight. The error, in total variation, is at most the share of the weight above it.
     """
-    ceiling = usual = np.clip(PROPOSALS / count, *CEILINGS)
+    usual = np.clip(PROPOSALS / count, *CEILINGS)
     pool: list[Words] = []
     weights = uniforms = np.empty(0)
     accepted: list[int] = []
     with tqdm(desc="choosing", total=count, mininterval=1, disable=not is_shown()) as bar:
         while (missing := count - len(accepted)) > 0:
-            sentences, log_weights = propose(int(np.clip(missing * ceiling, *AT_ONCE)))
+            sentences, log_weights = propose(int(np.clip(missing * usual, *AT_ONCE)))
             pool += sentences
             weights = np.append(weights, np.exp(log_weights))
             uniforms = np.append(uniforms, [random.random() for _ in sentences])
-            # If over 1 / usual of the weight is above it, it rises, for earlier proposals too.
+            # A limit on the length changes the mean, which a large pool shows well enough.
+            mean = weights.mean() if len(pool) >= PROPOSALS else 1
+            # At most 1 / usual of the weight may be above. A rise holds for earlier proposals too.
             excess = np.sort(weights)[::-1].cumsum() - weights.sum() / usual
-            ceiling = max(usual, np.max(excess / np.arange(1, len(pool) + 1)))
+            ceiling = max(usual * mean, np.max(excess / np.arange(1, len(pool) + 1)))
             accepted = np.flatnonzero(uniforms * ceiling < weights)[:count].tolist()
             bar.update(max(len(accepted) - bar.n, 0))
     return [pool[index] for index in accepted]

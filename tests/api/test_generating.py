@@ -77,6 +77,10 @@ def test_a_large_draw_repeats_no_proposal_and_follows_the_weights():
     assert np.mean(np.array(chosen) > 1.5) == pytest.approx(0.5, abs=0.05)
 
 
+def test_choosing_ends_although_all_the_sentences_that_fit_are_light():
+    assert generating.choose(lambda n: (["a"] * n, np.full(n, -40.0)), 2, Random(0)) == ["a", "a"]
+
+
 def test_a_cfg_takes_each_written_rule_equally_often(write):
     rules = (
         "S -> Pet | 'no' 'pets' 'here'\nPet -> 'cat' | 'dog' | 'a' Small\nSmall -> 'rat' | 'ant'"

@@ -139,11 +139,11 @@ def test_the_books_models_are_followed_whatever_the_first_word(name, write):
 
 def test_a_rare_start_is_found_among_many_likelier_ones_that_lead_nowhere(write):
     """Far more than 200 prefixes outweigh "excuse me", but each has many words still to pay for."""
-    common = "i you we they it that the a and so but is was know think have do to of in"
-    grammar = clm_lite.load(
-        write("g.cfg", "S -> 'excuse' 'me' |" + " W" * 20 + alternatives(W=common))
-    )
     lstm = clm_lite.load("book:lstm")
+    as_first = lstm.core.next_words([()], lstm.words)[0, :-1]
+    common = " ".join(lstm.words[n] for n in np.argsort(-as_first)[:100])
+    rules = "S -> 'excuse' 'me' |" + " W" * 20 + alternatives(W=common)
+    grammar = clm_lite.load(write("g.cfg", rules))
     assert {lstm.generate(1, seed, grammar=grammar)[0] for seed in range(5)} == {("excuse", "me")}
 
 
