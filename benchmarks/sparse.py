@@ -17,12 +17,9 @@ import nltk
 import torch
 
 import clm_lite
-from clm_lite.api.stanford_grammar import StanfordGrammar
-from clm_lite.api.tensor_parser import TensorParser
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import symbol_names
 from clm_lite.batched.grammar import TensorGrammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.score import log_scores
 from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Vocabulary
@@ -31,6 +28,9 @@ from clm_lite.experiments.download import load_corpus
 from clm_lite.experiments.stanford import as_the_authors, entries, vocabulary_of
 from clm_lite.formats.stanford_file import read_stanford, stanford_path
 from clm_lite.grammar import Grammar
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.stanford_grammar import StanfordGrammar
+from clm_lite.models.tensor_parser import TensorParser
 from clm_lite.ranking import log_weight
 
 

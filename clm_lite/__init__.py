@@ -8,34 +8,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clm_lite.api.comparing import compare as compare
-    from clm_lite.api.evaluating import Evaluation as Evaluation
-    from clm_lite.api.evaluating import evaluate as evaluate
-    from clm_lite.api.loading import load as load
-    from clm_lite.api.model import Model as Model
-    from clm_lite.api.training import train as train
     from clm_lite.batched.composers import Composer as Composer
     from clm_lite.batched.grammar import TensorGrammar as TensorGrammar
     from clm_lite.corpus import UNKNOWN as UNKNOWN
+    from clm_lite.evaluation.comparing import compare as compare
+    from clm_lite.evaluation.evaluating import Evaluation as Evaluation
+    from clm_lite.evaluation.evaluating import evaluate as evaluate
     from clm_lite.formats.limits import Limits as Limits
     from clm_lite.formats.parse_tree import ParseTree as ParseTree
     from clm_lite.formats.reading import read as read
     from clm_lite.formats.text import Text as Text
+    from clm_lite.models.loading import load as load
+    from clm_lite.models.model import Model as Model
+    from clm_lite.training.train import train as train
 
 _MODULES = {
     "Composer": "batched.composers",
-    "Evaluation": "api.evaluating",
+    "Evaluation": "evaluation.evaluating",
     "Limits": "formats.limits",
-    "Model": "api.model",
+    "Model": "models.model",
     "ParseTree": "formats.parse_tree",
     "TensorGrammar": "batched.grammar",
     "Text": "formats.text",
     "UNKNOWN": "corpus",
-    "compare": "api.comparing",
-    "evaluate": "api.evaluating",
-    "load": "api.loading",
+    "compare": "evaluation.comparing",
+    "evaluate": "evaluation.evaluating",
+    "load": "models.loading",
     "read": "formats.reading",
-    "train": "api.training",
+    "train": "training.train",
 }
 __all__ = list(_MODULES)
 

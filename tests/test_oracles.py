@@ -11,7 +11,6 @@ import torch
 from clm_lite import toy
 from clm_lite.batched.composers import PaperComposer, RichComposer
 from clm_lite.batched.dense import DenseGrammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.brute_force import derivations, parses
 from clm_lite.compose import Parameters
 from clm_lite.corpus import Vocabulary
@@ -21,6 +20,7 @@ from clm_lite.evaluation.bootstrap import Bootstrap, interval
 from clm_lite.evaluation.trial import Trial
 from clm_lite.grammar import Grammar
 from clm_lite.inside import inside, total
+from clm_lite.models.compositional import CompositionalModel
 from clm_lite.outside import span_posteriors
 from clm_lite.phrases import log_score
 from clm_lite.trees import subtrees

@@ -9,12 +9,12 @@ from strategies import random_mixture
 
 from clm_lite import toy
 from clm_lite.baselines.kneser_ney import KneserNey
-from clm_lite.baselines.mixture import Mixture, mixing_weights
 from clm_lite.baselines.modern import Lstm, NetworkSettings, Transformer, train_network
 from clm_lite.corpus import UNKNOWN, Vocabulary
 from clm_lite.metrics import perplexity
-from clm_lite.recipes.factored import mix, normalized, unmix
+from clm_lite.models.mixture import Mixture, mixing_weights
 from clm_lite.semirings import LOG_SUM, semiring_total
+from clm_lite.training.factored import mix, normalized, unmix
 
 WORDS = Vocabulary("ab")
 

@@ -9,19 +9,19 @@ import torch
 
 import clm_lite
 from clm_lite._support.training import seeded
-from clm_lite.api import written
-from clm_lite.api.tensor_parser import TensorParser
 from clm_lite.batched.collapsed import CollapsedGrammar
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.decode import Decoder
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.em import e_step
 from clm_lite.batched.inside import inside, split_posteriors
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.score import batches, log_scores
 from clm_lite.batched.spans import Batch
 from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Vocabulary
+from clm_lite.models import written
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.tensor_parser import TensorParser
 
 PHRASES, TAGS, CHILDREN, WORDS = 6, 4, 9, 5
 RANDOM = Random(0)

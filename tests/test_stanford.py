@@ -16,7 +16,6 @@ import pytest
 from safetensors.numpy import load_file
 
 import clm_lite
-from clm_lite.api.english import EnglishModel, EnglishSpelling
 from clm_lite.baselines.rnn import RnnSettings
 from clm_lite.batched.em import EmSettings
 from clm_lite.cli import main
@@ -29,6 +28,7 @@ from clm_lite.formats import stanford_file
 from clm_lite.formats.stanford_file import ANY, StanfordTables, read_stanford, stanford_path
 from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
 from clm_lite.formats.treebank import read_trees
+from clm_lite.models.stanford import EnglishModel, EnglishSpelling
 
 
 def tables_of(binary, unary, seen, unseen):

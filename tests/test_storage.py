@@ -12,15 +12,15 @@ import torch
 
 import clm_lite
 from clm_lite._support.training import seeded
-from clm_lite.api.storage import pack
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.rnn import Rnn
 from clm_lite.batched.composers import PaperComposer, RichComposer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.factored import FactoredGrammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.model_file import NEWEST_FORMAT, read_record, write_record
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.storage import pack
 from clm_lite.toy import GRAMMAR, sample_text
 
 # Written by each release, with what they gave then. Never write them again: a new format gets a

@@ -7,7 +7,6 @@ from math import log
 
 import pytest
 
-from clm_lite.batched.treebank.history import History
 from clm_lite.classroom.checks import parse_tree
 from clm_lite.cli import main
 from clm_lite.evaluation.labelled import labelled_scores
@@ -24,6 +23,7 @@ from clm_lite.experiments.treebank import (
 from clm_lite.experiments.treebank_energies import Energies, EnergySettings, Example
 from clm_lite.experiments.treebank_report import SAMPLE, describe
 from clm_lite.experiments.wsj import load_gold_trees
+from clm_lite.treebank.history import History
 
 # Only the preposition tells these apart, and a counted grammar cannot see it from the verb phrase.
 ATTACHMENTS = [

@@ -26,7 +26,7 @@ def test_the_wheel_holds_the_whole_library_and_its_command_runs(tmp_path):
     assert files <= set(names)
     [metadata] = [ZipFile(wheel).read(name).decode() for name in names if name.endswith("METADATA")]
     assert "License-Expression: MIT AND LicenseRef-syntax-model-non-commercial" in metadata
-    assert "License-File: clm_lite/api/models/NOTICE" in metadata
+    assert "License-File: clm_lite/models/book/NOTICE" in metadata
 
     # Only the package is installed afresh. Its dependencies come from this environment.
     subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)

@@ -25,7 +25,7 @@ from clm_lite.display.plots import Frame, Line
 from clm_lite.formats.example import read_sentence
 from clm_lite.induce import expected_counts, random_grammar
 from clm_lite.inside import inside, total
-from clm_lite.recipes.tied import shares
+from clm_lite.training.tied import shares
 
 MAX_SENTENCES = 30
 MAX_STEPS = 500

@@ -24,7 +24,7 @@ from clm_lite.formats.normal_form import HELPER, NormalForm, short_rules
 from clm_lite.formats.notation import Item, WrittenRule, read_notation
 from clm_lite.formats.unquoted import mark_words
 from clm_lite.grammar import Grammar
-from clm_lite.recipes.tied import own_counts
+from clm_lite.training.tied import own_counts
 
 MAX_RULES = 200
 MAX_NORMAL_RULES = 1000

@@ -76,8 +76,8 @@ def _for_json(items: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    from clm_lite.api.comparing import load_all
     from clm_lite.display.comparison import comparison_paths, comparison_text, write_comparison
+    from clm_lite.evaluation.comparing import load_all
 
     models = load_all(arguments.models, limits_of(arguments))
     first = arguments.models[0]

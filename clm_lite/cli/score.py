@@ -53,7 +53,7 @@ def _score_of(row: Row, value: float | None) -> str:
 
 
 def _print_word_scores(model: "clm_lite.Model", rows: Rows, unknown: str) -> None:
-    from clm_lite.api.model import SENTENCE_END
+    from clm_lite.models.model import SENTENCE_END
 
     model.check(rows.text, unknown=unknown)
     # Programs count on three columns, so only a terminal gets a fourth.

@@ -18,9 +18,9 @@ from filelock import FileLock
 
 from clm_lite._support.files import cache_dir
 from clm_lite._support.scoring import Scores
-from clm_lite.api.storage import Stored, pack, unpack
 from clm_lite.corpus import Sentence
 from clm_lite.formats.model_file import read_record, write_record
+from clm_lite.models.storage import Stored, pack, unpack
 
 PACKAGE = Path(__file__).parents[1]
 ONLY_SHOW = {"pictures", "display", "classroom", "cli"}  # folders that no result depends on

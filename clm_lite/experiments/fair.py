@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 
 from clm_lite._support.training import seeded
 from clm_lite.baselines.kneser_ney import KneserNey
-from clm_lite.baselines.mixture import Mixture
 from clm_lite.baselines.modern import NetworkSettings, TiedNetwork, train_network
 from clm_lite.baselines.rnn import Rnn, RnnSettings, train_rnn
 from clm_lite.baselines.unigram import Unigram
 from clm_lite.batched.composers import RichComposer
 from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings
-from clm_lite.batched.model import CompositionalModel
+from clm_lite.batched.partition import Estimate
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.evaluation.trial import Outcome, Trial
 from clm_lite.experiments.cache import Remembered, billed, cached
 from clm_lite.experiments.download import Corpus, load_corpus
 from clm_lite.experiments.without_recursion import EdgeWords, MeanOfWords
-from clm_lite.recipes.factored import GrammarSettings, apart, induce_grammar, mix
-from clm_lite.recipes.nce import NceSettings, train_energies, with_z
-from clm_lite.recipes.paper import add_paper_energies, induce_dictionary_grammar, induce_pcfg
-from clm_lite.recipes.partition import Estimate
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.mixture import Mixture
+from clm_lite.training.factored import GrammarSettings, apart, induce_grammar, mix
+from clm_lite.training.nce import NceSettings, train_energies, with_z
+from clm_lite.training.paper import add_paper_energies, induce_dictionary_grammar, induce_pcfg
 
 LEVELS = (10, 20, 40)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clm_lite.batched.partition import Estimate
 from clm_lite.evaluation.comparison import (
     ENTROPY,
     WIN_RATE,
@@ -35,7 +36,6 @@ from clm_lite.experiments.fair import (
 )
 from clm_lite.experiments.jobs import Job, run_jobs
 from clm_lite.experiments.results import Report, frame
-from clm_lite.recipes.partition import Estimate
 
 HEADINGS = {ENTROPY: "hc", WIN_RATE: "win"}
 # The standard error of each model's log Z: 0 if it is exact, None if the model has no Z.

@@ -42,7 +42,7 @@ from clm_lite.experiments.paper import COLUMNS, FIGURE_LEVELS, ROWS, PaperSettin
 from clm_lite.experiments.results import Report, frame
 from clm_lite.formats.reading import files_in, texts_among
 from clm_lite.formats.text import Text
-from clm_lite.recipes.paper import hide_some_singletons
+from clm_lite.training.paper import hide_some_singletons
 
 NAMES = {
     "train": {"train", "training"},

@@ -14,7 +14,6 @@ from clm_lite.baselines.rnn import Rnn, RnnSettings, train_rnn
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.em import EmSettings, train_em
 from clm_lite.batched.induce import InductionSettings
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Sentence, word_counts
 from clm_lite.display import PALETTE
 from clm_lite.evaluation.trial import Outcome, Trial
@@ -24,7 +23,8 @@ from clm_lite.experiments.download import Corpus, load_corpus
 from clm_lite.experiments.jobs import Job, run_jobs
 from clm_lite.experiments.results import Report, frame
 from clm_lite.metrics import Unit
-from clm_lite.recipes.paper import add_paper_energies, induce_dictionary_grammar
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.training.paper import add_paper_energies, induce_dictionary_grammar
 
 COLUMNS = (10, 20, 40)
 FIGURE_LEVELS = (10, 20, 40, 50)

@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clm_lite.api.loading import load
-from clm_lite.api.storage import pack
 from clm_lite.baselines.kneser_ney import KneserNey
-from clm_lite.baselines.mixture import Mixture
 from clm_lite.corpus import Vocabulary
 from clm_lite.evaluation.trial import Outcome
 from clm_lite.experiments.cache import Remembered
@@ -25,7 +22,10 @@ from clm_lite.experiments.fair import (
     fair_trial,
 )
 from clm_lite.formats.model_file import write_record
-from clm_lite.recipes.factored import unmix
+from clm_lite.models.loading import load
+from clm_lite.models.mixture import Mixture
+from clm_lite.models.storage import pack
+from clm_lite.training.factored import unmix
 
 NETWORKS = {"LSTM": "lstm", "second LSTM": "lstm2", "Transformer": "transformer"}
 GRAMMARS = {"cLM-25": "paper", "PCFG": "pcfg", "cLM-repaired": "clm"}
@@ -69,4 +69,4 @@ def write_models(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    write_models(Path(__file__).parents[1] / "api" / "models")
+    write_models(Path(__file__).parents[1] / "models" / "book")

@@ -24,7 +24,6 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from clm_lite._support.scoring import Scores
-from clm_lite.api.stanford_grammar import StanfordGrammar
 from clm_lite.batched.collapsed import CollapsedGrammar
 from clm_lite.batched.composers import Composer, PaperComposer
 from clm_lite.batched.em import e_step, q_value
@@ -54,6 +53,7 @@ from clm_lite.formats.prose import split_words
 from clm_lite.formats.stanford_file import StanfordTables, read_stanford, stanford_path
 from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
 from clm_lite.formats.treebank import read_trees
+from clm_lite.models.stanford_grammar import StanfordGrammar
 
 Lexicon = Literal["probabilities", "dictionary"]
 LEXICONS: tuple[Lexicon, ...] = ("probabilities", "dictionary")

@@ -12,14 +12,10 @@ import pandas as pd
 import torch
 
 from clm_lite._support.training import hold_out
-from clm_lite.api.loading import load
-from clm_lite.api.model import Model
-from clm_lite.api.training import train
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings, induce_counts, normalize
 from clm_lite.batched.inside import inside, split_posteriors
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.spans import Batch
 from clm_lite.brackets import safest_brackets
 from clm_lite.corpus import Sentence, Vocabulary
@@ -38,7 +34,10 @@ from clm_lite.formats.parse_tree import ParseTree, from_brackets
 from clm_lite.formats.plain_words import RARE, PlainSpelling, plain_vocabulary, without_marks
 from clm_lite.formats.text import Words, as_text
 from clm_lite.metrics import perplexity
-from clm_lite.recipes.syntax import (
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.loading import load
+from clm_lite.models.model import Model
+from clm_lite.training.syntax import (
     HOLD_OUT,
     SyntaxSettings,
     best_start,
@@ -46,6 +45,7 @@ from clm_lite.recipes.syntax import (
     prepare,
     starts,
 )
+from clm_lite.training.train import train
 
 # It is ``induce_syntax(load_wsj().train, None, SyntaxSettings(seed=10))``: of all the runs that
 # were made with these settings, the best on the development trees. Seven of its training sentences

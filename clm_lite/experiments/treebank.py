@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from clm_lite.batched.composers import RichComposer
-from clm_lite.batched.treebank.forest import PrunedForest
-from clm_lite.batched.treebank.history import History, from_binary
-from clm_lite.batched.treebank.parser import TreebankParser
 from clm_lite.experiments.treebank_energies import Energies, EnergySettings, Example
 from clm_lite.experiments.without_recursion import EdgeWords
+from clm_lite.models.treebank import TreebankParser
 from clm_lite.parse_trees import ParseTree
-from clm_lite.recipes.treebank import RUNS
+from clm_lite.training.treebank import RUNS
+from clm_lite.treebank.forest import PrunedForest
+from clm_lite.treebank.history import History, from_binary
 
 MAX_WORDS = 40  # in a sentence that is scored, counting punctuation
 

@@ -21,8 +21,8 @@ from clm_lite.batched.composers import RichComposer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.inside import BatchChart, inside
 from clm_lite.batched.spans import Batch, Ids
-from clm_lite.batched.treebank.forest import PrunedForest
 from clm_lite.corpus import Sentence, Vocabulary, word_counts
+from clm_lite.treebank.forest import PrunedForest
 from clm_lite.treebanks import REST, common_classes, word_class
 from clm_lite.trees import Tree, subtrees
 

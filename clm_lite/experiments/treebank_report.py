@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from clm_lite.api.loading import load
 from clm_lite.evaluation.brackets import recall_by_label
 from clm_lite.evaluation.comparison import Measured, labelled_f1
 from clm_lite.evaluation.labelled import labelled_scores
@@ -32,6 +31,7 @@ from clm_lite.experiments.treebank import (
 )
 from clm_lite.experiments.wsj import GoldTrees, load_gold_trees
 from clm_lite.formats.stanford_file import NAME, stanford_path
+from clm_lite.models.loading import load
 from clm_lite.parse_trees import ParseTree
 
 STANFORD = "the Stanford grammar"

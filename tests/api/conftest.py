@@ -59,7 +59,7 @@ def cli(capsys):
 @pytest.fixture
 def quick_energies(monkeypatch):
     """Nearly all of a tiny clm's training goes to the samples for Z: take fewer and shorter."""
-    from clm_lite.recipes import energies
+    from clm_lite.training import energies
 
     quick = replace(energies.SMALL_NCE, energy_limit=12, probe_samples=500, z_samples=2000)
     monkeypatch.setattr(energies, "SMALL_NCE", quick)

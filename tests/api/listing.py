@@ -5,10 +5,10 @@ from itertools import product
 from hypothesis import strategies as st
 
 from clm_lite import Limits, Model, ParseTree
-from clm_lite.api.written import WrittenGrammar
 from clm_lite.formats.grammar_file import Item
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.recipes.rules import as_tensors
+from clm_lite.models.written import WrittenGrammar
+from clm_lite.training.rules import as_tensors
 
 
 def derivations(rules, items, words):

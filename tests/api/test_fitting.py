@@ -14,13 +14,13 @@ from listing import all_parses
 import clm_lite
 from clm_lite import Limits, toy
 from clm_lite._support.training import seeded
-from clm_lite.api.loading import model_of
 from clm_lite.batched.induce import random_grammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.notation import Item
 from clm_lite.formats.parse_tree import ParseTree
-from clm_lite.recipes.factored import normalized
-from clm_lite.recipes.rules import SMOOTHING
+from clm_lite.models.loading import model_of
+from clm_lite.training.factored import normalized
+from clm_lite.training.rules import SMOOTHING
 
 ROOT = Path(__file__).parents[2]
 Tied = run_path(str(ROOT / "examples/own_grammar.py"))["Tied"]
@@ -193,7 +193,7 @@ def test_a_cfg_is_saved_without_weights(write, tmp_path):
 def test_what_rules_cannot_hold_is_refused_before_training(
     cli, write, tmp_path, monkeypatch, arguments, name, reason
 ):
-    monkeypatch.delattr("clm_lite.api.training._follow")
+    monkeypatch.delattr("clm_lite.training.train._follow")
     text = write("t.txt", "owls sleep\nowls sleep\nowls 5'9\"\n")
     kind, *options = arguments
     cli("train", kind, text, *options, "--out", tmp_path / name).assert_refused(name, reason)

@@ -11,12 +11,12 @@ import torch
 import clm_lite
 from clm_lite import Limits
 from clm_lite._support.progress import show_progress
-from clm_lite.api import generating
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import DenseGrammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
+from clm_lite.models import generating
+from clm_lite.models.compositional import CompositionalModel
 
 
 def test_trees_come_with_their_probabilities(write):

@@ -20,13 +20,13 @@ from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.induce import expected_counts, normalize, random_grammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.batched.sparse import SparseGrammar
-from clm_lite.batched.treebank.blocks import BlockGrammar
 from clm_lite.compose import random_parameters
 from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
+from clm_lite.models.compositional import CompositionalModel
 from clm_lite.prefix import word_scores
+from clm_lite.treebank.blocks import BlockGrammar
 from clm_lite.trees import subtrees
 
 Tied = run_path(str(Path(__file__).parents[2] / "examples/own_grammar.py"))["Tied"]

@@ -11,11 +11,11 @@ from strategies import WORDS, grammars
 
 import clm_lite
 from clm_lite import Limits, brute_force, toy
-from clm_lite.api.generating import _word_by_word
-from clm_lite.api.obeying import Mask, language_of, weigh_sentences
 from clm_lite.corpus import END
 from clm_lite.grammar import Grammar
 from clm_lite.language import Language, shortest_lengths
+from clm_lite.models.generating import _word_by_word
+from clm_lite.models.obeying import Mask, language_of, weigh_sentences
 from clm_lite.particles import run_particles, run_prefixes, shares, thin
 from clm_lite.prefix import word_scores
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import clm_lite
-from clm_lite.api.model import Model
 from clm_lite.cli import score
 from clm_lite.formats.parse_tree import ParseTree
+from clm_lite.models.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:too little text", "ignore:.*are unknown")
 

@@ -16,11 +16,11 @@ from torch import nn
 
 import clm_lite
 from clm_lite import toy
-from clm_lite.api.own_composer import make_composer
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.compose import Parameters
 from clm_lite.display import show_trees
 from clm_lite.grammar import generate
+from clm_lite.models.own_composer import make_composer
 from clm_lite.phrases import log_score
 
 pytestmark = [
@@ -170,7 +170,7 @@ def with_attribute(make):
     ],
 )
 def test_a_slip_in_a_composer_is_named_before_any_training(kind, error, phrase, monkeypatch):
-    monkeypatch.setattr("clm_lite.recipes.factored.induce_grammar", pytest.fail)
+    monkeypatch.setattr("clm_lite.training.factored.induce_grammar", pytest.fail)
     with pytest.raises(error, match=phrase):
         train(kind, grammar=None)
 

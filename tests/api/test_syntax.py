@@ -18,8 +18,8 @@ from clm_lite.batched.spans import Batch
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.plain_words import PlainSpelling, pauses, plain_vocabulary
 from clm_lite.induce import random_grammar
-from clm_lite.recipes.syntax import NeuralPcfg, SyntaxSettings, best_start, induce_syntax, prepare
 from clm_lite.toy import GRAMMAR, sample_text
+from clm_lite.training.syntax import NeuralPcfg, SyntaxSettings, best_start, induce_syntax, prepare
 from clm_lite.trees import rule_set
 
 BARE = "the company said it expects to sell 5 million shares"

@@ -11,8 +11,8 @@ import torch
 
 import clm_lite
 from clm_lite.batched.composers import RichComposer
-from clm_lite.batched.treebank.grammar import Counts
 from clm_lite.formats.treebank import read_trees
+from clm_lite.treebank.grammar import Counts
 
 BRACKETS = """\
 (S (N kids) (VP (V watch) (N birds) (PP (P with) (N care))))

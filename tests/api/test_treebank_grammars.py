@@ -13,11 +13,6 @@ from hypothesis import strategies as st
 
 import clm_lite
 from clm_lite import Limits, ParseTree, brute_force
-from clm_lite.batched.treebank.grammar import LatentGrammar, Treebank
-from clm_lite.batched.treebank.history import History, from_binary
-from clm_lite.batched.treebank.hypergraph import Blocks
-from clm_lite.batched.treebank.parser import TreebankParser
-from clm_lite.batched.treebank.pruning import Chart
 from clm_lite.corpus import UNKNOWN
 from clm_lite.evaluation.labelled import labelled_scores
 from clm_lite.experiments.treebank import short
@@ -25,7 +20,12 @@ from clm_lite.experiments.wsj import load_gold_trees
 from clm_lite.formats.treebank import read_trees
 from clm_lite.induce import normalize
 from clm_lite.latent import latent_counts, split_symbols, subsymbols
+from clm_lite.models.treebank import TreebankParser
 from clm_lite.ranking import ranked_trees
+from clm_lite.treebank.grammar import LatentGrammar, Treebank
+from clm_lite.treebank.history import History, from_binary
+from clm_lite.treebank.hypergraph import Blocks
+from clm_lite.treebank.pruning import Chart
 from clm_lite.treebanks import add_ancestors, binarize, count_rules, counted_grammar, unbinarize
 from clm_lite.trees import subtrees
 

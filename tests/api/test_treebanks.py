@@ -195,7 +195,7 @@ def test_a_treebank_clms_energies_get_to_see_unknown_words(trees, monkeypatch, p
         seen.extend(word for sentence in train for word in sentence)
         return replace(model, log_z=0.0)
 
-    monkeypatch.setattr("clm_lite.recipes.energies.add_energies", record)
+    monkeypatch.setattr("clm_lite.training.energies.add_energies", record)
     clm_lite.train("clm", trees, plain_counts=plain)
     assert unknown in seen and seen.count("kids") == 3
 

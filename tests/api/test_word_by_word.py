@@ -11,10 +11,10 @@ from strategies import random_mixture
 import clm_lite
 from clm_lite import brute_force, toy
 from clm_lite.batched.dense import DenseGrammar
-from clm_lite.batched.model import CompositionalModel
 from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
 from clm_lite.mass import masses
+from clm_lite.models.compositional import CompositionalModel
 from clm_lite.prefix import word_scores
 from clm_lite.trees import count_trees
 

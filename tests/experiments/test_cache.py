@@ -18,8 +18,8 @@ from clm_lite.batched.em import EmSettings
 from clm_lite.batched.induce import InductionSettings
 from clm_lite.experiments import cache, fair
 from clm_lite.experiments.cache import Remembered, billed, cached, fingerprint
-from clm_lite.recipes.paper import add_paper_energies, induce_dictionary_grammar
 from clm_lite.toy import sample_text
+from clm_lite.training.paper import add_paper_energies, induce_dictionary_grammar
 
 pytestmark = pytest.mark.filterwarnings("ignore:too little text")
 TEXT = sample_text(10, max_words=4)

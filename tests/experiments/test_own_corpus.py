@@ -18,7 +18,7 @@ from clm_lite.experiments import jobs, own_corpus, paper
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.own_corpus import read_corpus
 from clm_lite.metrics import perplexity
-from clm_lite.recipes.paper import induce_pcfg
+from clm_lite.training.paper import induce_pcfg
 
 
 def write(path, sentences):

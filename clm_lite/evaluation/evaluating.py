@@ -1,0 +1,178 @@
+"""Chapter 9's measures, for any model on any text."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from itertools import compress
+from math import inf, nan
+from pathlib import Path
+
+import numpy as np
+
+from clm_lite import metrics
+from clm_lite.corpus import Sentence, Words
+from clm_lite.evaluation.brackets import BracketScores, bracket_scores
+from clm_lite.evaluation.labelled import LabelledScores, labelled_scores
+from clm_lite.evaluation.measuring import NOTHING_TO_MEASURE, Exam, Given, opened
+from clm_lite.evaluation.trial import Outcome
+from clm_lite.formats.text import Sentences
+from clm_lite.models.model import Model
+
+UNIT: metrics.Unit = "bits per token"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What ``evaluate`` returns. ``print`` shows it as the command line does."""
+
+    sentences: int
+    tokens: int  # the words, and one end mark for each sentence
+    unknown_words: int | None = None  # None for a model of your own
+    impossible: int = 0  # sentences that score -inf, or have no tree
+    level: float = 0.1
+    draws: int = 0
+    contrastive_entropy: float = nan  # -inf if a sentence is impossible, or else inf if a copy is
+    impossible_copies: int = 0  # distorted copies of possible sentences that score -inf
+    finite_contrastive_entropy: float = nan  # the same measure without all that is impossible
+    unit: str = UNIT
+    win_rate: float = nan  # an impossible sentence loses to each of its copies
+    perplexity: float | None = None  # None unless the scores are log probabilities
+    perplexity_is_estimate: bool = False  # whether it rests on an estimate of the normalizer Z
+    bracket_f1: BracketScores | None = None  # None unless both the text and the model have trees
+    sentence_f1: BracketScores | None = None  # the mean over sentences, and not over brackets
+    vocabulary: int | None = None  # how many words the model knows
+    spelled_perplexity: float | None = None  # ``perplexity``, if we know that it pays for spelling
+    class_perplexity: float | None = None  # of only what the model reads, as papers quote it
+    labelled: LabelledScores | None = None  # None if there is no F1, or the labels are induced
+
+    def __str__(self) -> str:
+        rows = {"sentences": str(self.sentences), "tokens": str(self.tokens)}
+        if self.unknown_words is not None:
+            rows["unknown words"] = f"{self.unknown_words} (the model knows {self.vocabulary})"
+        if self.impossible:
+            rows["impossible"] = str(self.impossible)
+        if self.draws:
+            rows |= self._contrastive_rows()
+        if self.draws or not self.bracket_f1:
+            rows |= self._perplexity_rows()
+        rows |= self._tree_rows()
+        return "\n".join(f"{name:<23}{value}" for name, value in rows.items())
+
+    def _contrastive_rows(self) -> dict[str, str]:
+        rows = {"distortion": f"{100 * self.level:g}%, {self.draws} draws"}
+        rows["contrastive entropy"] = f"{self.contrastive_entropy:.3f} {self.unit}"
+        if self.impossible or self.impossible_copies:
+            rows["  finite part"] = (
+                f"{self.finite_contrastive_entropy:.3f} {self.unit}, without the {self.impossible} "
+                f"sentences and {self.impossible_copies} copies that are impossible"
+            )
+        rows["win rate"] = f"{self.win_rate:.3f}"
+        return rows
+
+    def _perplexity_rows(self) -> dict[str, str]:
+        if self.perplexity is None:
+            return {"perplexity": "not defined: the scores are not known to be probabilities"}
+        note = " (with an estimate of Z)" if self.perplexity_is_estimate else ""
+        rows = {"perplexity": f"{self.perplexity:.2f}{note}"}
+        if self.class_perplexity and f"{self.class_perplexity:.2f}" != f"{self.perplexity:.2f}":
+            rows["  in its own words"] = (
+                f"{self.class_perplexity:.2f}, with no spelling paid for: "
+                "this holds only within one vocabulary"
+            )
+        return rows
+
+    def _tree_rows(self) -> dict[str, str]:
+        rows = {}
+        if self.labelled:
+            rows["labelled precision"] = f"{self.labelled.precision:.2%}"
+            rows["labelled recall"] = f"{self.labelled.recall:.2%}"
+            rows["labelled F1"] = f"{self.labelled.f1:.2%}"
+            if self.labelled.gold_tags:
+                rows["tagging accuracy"] = f"{self.labelled.tagging_accuracy:.2%}"
+        if self.sentence_f1 and np.isnan(self.sentence_f1.model):
+            rows["unlabelled bracket F1"] = "not defined: the given trees have no brackets to find"
+        elif self.bracket_f1 and self.sentence_f1:
+            titles = ["unlabelled bracket F1", "  left-branching", "  right-branching", "  random"]
+            both = zip(titles, astuple(self.bracket_f1), astuple(self.sentence_f1), strict=True)
+            rows |= {title: f"{a:.3f} corpus, {b:.3f} sentence" for title, a, b in both}
+        return rows
+
+
+def evaluate(
+    model: Given,
+    data: str | Path | Sentences,
+    *,
+    level: float = 0.1,
+    draws: int = 10,
+    seed: int = 0,
+    normalized: bool = False,
+    decoder: str = "best",
+) -> Evaluation:
+    """Compare each sentence's score with those of ``draws`` distorted copies.
+
+    ``model`` is anything with a method ``score``, from a list of word tuples to their natural-log
+    scores, or is itself such a function, or is what ``load`` takes. If the scores are log
+    probabilities, give it an attribute ``normalized = True`` or pass that, to get a perplexity.
+    Given trees, a ``Model`` is also scored on their brackets, parsing with ``decoder``.
+    ``draws=0`` gives those scores alone, or else the perplexity alone.
+    """
+    model = opened(model)
+    exam = Exam([model], data, [level], draws, seed, decoder)
+    measurement = exam.measure(model)
+    sentences = exam.trial.sentences
+    result = Evaluation(len(sentences), metrics.count_tokens(sentences), level=level)
+
+    if (found := measurement.trees) and (gold := exam.text.trees):
+        result = replace(
+            result,
+            impossible=found.count(None),
+            bracket_f1=bracket_scores(gold, found),
+            sentence_f1=bracket_scores(gold, found, by_sentence=True),
+            labelled=labelled_scores(gold, found) if measurement.has_real_labels else None,
+        )
+    if outcome := measurement.outcome:
+        result = replace(result, impossible=int((outcome.clean == -inf).sum()))
+        if draws:
+            result = _with_contrast(result, outcome)
+        if normalized or getattr(model, "normalized", False):
+            is_estimate = getattr(model, "kind", None) == "clm"
+            result = replace(
+                result, perplexity=outcome.perplexity(), perplexity_is_estimate=is_estimate
+            )
+        elif not draws:
+            raise ValueError(NOTHING_TO_MEASURE)
+    if isinstance(model, Model):
+        text = model.split(exam.text)
+        unknown_words = sum(len(model.unknown_words(words)) for words in text)
+        result = replace(result, unknown_words=unknown_words, vocabulary=model.vocabulary_size)
+        if result.perplexity is not None:
+            by_class = _class_perplexity(model, text.sentences)
+            result = replace(
+                result, spelled_perplexity=result.perplexity, class_perplexity=by_class
+            )
+    return result
+
+
+def _class_perplexity(model: Model, sentences: Sequence[Words]) -> float | None:
+    """Return the perplexity of the words that the model reads, in which a class is one word."""
+    entries: list[Sentence] = list(filter(None, model.as_read(sentences)))
+    return metrics.perplexity(model.core.score(entries), entries) if entries else None
+
+
+def _with_contrast(result: Evaluation, outcome: Outcome) -> Evaluation:
+    """Return the result with the measures that set sentences against their copies."""
+    [(level, distorted)] = outcome.distorted.items()  # (draws, sentences), as are the masks below
+    clean = np.broadcast_to(outcome.clean, distorted.shape)
+    is_finite = (clean > -inf) & (distorted > -inf)
+    finite_entropy = nan
+    if is_finite.any():
+        sentences = list(compress(outcome.trial.sentences * len(distorted), is_finite.flat))
+        scores = clean[is_finite], distorted[is_finite]
+        finite_entropy = metrics.contrastive_entropy(*scores, sentences, UNIT)
+    return replace(
+        result,
+        draws=len(distorted),
+        contrastive_entropy=float(outcome.entropies(level, UNIT).mean()),
+        impossible_copies=int(((clean > -inf) & (distorted == -inf)).sum()),
+        finite_contrastive_entropy=finite_entropy,
+        win_rate=outcome.win_rate(level),
+    )

@@ -1,0 +1,132 @@
+"""Saving a model as a ``.pcfg`` or ``.cfg`` file, if rules alone can give its scores."""
+
+from math import exp
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from clm_lite._support.files import check_output, is_unedited, signed, write_atomically
+from clm_lite.batched.dense import DenseGrammar
+from clm_lite.batched.factored import FactoredGrammar
+from clm_lite.batched.sample import symbol_masses
+from clm_lite.formats.grammar_file import (
+    Production,
+    check_rule_count,
+    grammar_suffix,
+    write_rules,
+)
+from clm_lite.formats.model_file import is_saved_model
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.notation import Item
+from clm_lite.formats.text import Text
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.written import WrittenGrammar
+from clm_lite.training.recipe import NO_PROBABILITIES, NO_RULES, WORD_CLASSES, Recipe, Trained
+
+Rules = dict[Production, float]
+
+
+def check_before_training(recipe: Recipe, text: Text, path: Path) -> None:
+    """Refuse now what ``save_grammar`` would refuse when the training is over."""
+    _check_replaceable(path)
+    try:
+        recipe.check_writable_as_rules(text)
+        _check_suffix(path, is_pcfg=True)
+    except ValueError as error:
+        raise _refusal(path, error) from None
+
+
+def save_grammar(model: Trained, path: Path, max_rules: int) -> None:
+    """Write rules that NLTK reads, and that ``load`` reads as a model with the same scores."""
+    _check_replaceable(path)
+    try:
+        start, rules = _rules_of(model, max_rules)
+        _check_suffix(path, model.core.normalized)
+        text = write_rules(start, rules, weighted=model.core.normalized)
+    except ValueError as error:
+        raise _refusal(path, error) from None
+    write_atomically(path, signed(text, "# {}"))
+
+
+def _refusal(path: Path, reason: ValueError) -> ValueError:
+    other = path.with_suffix(".model").name
+    return ValueError(f"{path} cannot hold this model: {reason}. A name such as {other} can")
+
+
+def _check_suffix(path: Path, is_pcfg: bool) -> None:
+    if is_pcfg and grammar_suffix(path) == ".cfg":
+        raise ValueError("its rules have weights, which need a .pcfg")
+    if not is_pcfg and grammar_suffix(path) == ".pcfg":
+        raise ValueError(NO_PROBABILITIES)
+
+
+def _check_replaceable(path: Path) -> None:
+    """A grammar that was saved may be replaced, as a model may. One typed or edited may not."""
+    kind = "a clm-lite model, or a grammar just as it was saved"
+    check_output(path, kind, lambda path: is_unedited(path) or is_saved_model(path))
+
+
+def _rules_of(model: Trained, max_rules: int) -> tuple[str | dict[str, float], Rules]:
+    """Return the start symbol, or the weights of several, and the rules."""
+    core = model.core
+    if core.kind not in ("cfg", "pcfg"):
+        raise ValueError(NO_RULES)
+    if isinstance(core, WrittenGrammar):
+        return core.form.start, core.form.long_rules()
+    if model.plain_words or not isinstance(core, CompositionalModel):
+        raise ValueError(WORD_CLASSES)
+    if not core.normalized:
+        raise ValueError(NO_PROBABILITIES)
+    if model.form and _has_the_weights_of(core, model.form):
+        return model.form.start, model.form.long_rules()
+    return _numbered_rules(core, max_rules)
+
+
+def _has_the_weights_of(core: CompositionalModel, form: NormalForm) -> bool:
+    """A model file may hold tensors that were trained on from its rules' weights."""
+    expected = DenseGrammar.from_grammar(form.summed, core.vocabulary).tensors()
+    found = core.grammar.to(torch.float64).tensors()
+    return all(found[name].allclose(table, rtol=1e-9, atol=0) for name, table in expected.items())
+
+
+def _numbered_rules(core: CompositionalModel, max_rules: int) -> tuple[dict[str, float], Rules]:
+    """Return the tensors' rules, with the symbols named as in the model's trees.
+
+    The model sums to 1 over the trees that end. A file has no place for that normalizer, so each
+    rule gets its probability given that the tree ends, which takes the masses of its symbols.
+    """
+    grammar = core.grammar.to(torch.float64)
+    is_factored = isinstance(grammar, FactoredGrammar)
+    check_rule_count(len(core.words), grammar.phrases, grammar.tags, is_factored, max_rules)
+    phrases = [f"N{number}" for number in range(grammar.phrases)]
+    tags = [f"T{number}" for number in range(grammar.tags)]
+    symbols = [Item(name) for name in phrases + tags]
+    mass = symbol_masses(grammar)
+    rules: Rules = {}
+
+    def add(parent: str, sides: list[tuple[Item, ...]], weights: Tensor) -> None:
+        for side, weight in zip(sides, weights.flatten().tolist(), strict=True):
+            if weight > 0:  # which the 0 / 0 of a symbol with no tree is not
+                rules[parent, side] = weight
+
+    if isinstance(grammar, FactoredGrammar):
+        # The children are independent, so a symbol for each side spares listing every pair.
+        members = grammar.members()
+        for A, parent in enumerate(phrases):
+            group, column = divmod(A, grammar.children.shape[3])
+            children: list[tuple[Item, ...]] = [(symbols[B],) for B in members[group]]
+            left, right = grammar.children[:, group, :, column] * mass[members[group]]
+            rules[parent, (Item(f"{parent}-left"), Item(f"{parent}-right"))] = 1.0
+            add(f"{parent}-left", children, left / left.sum())
+            add(f"{parent}-right", children, right * left.sum() / mass[A])
+    else:
+        pairs: list[tuple[Item, ...]] = [(B, C) for B in symbols for C in symbols]
+        for A, table in enumerate(grammar.rule_table()):
+            add(phrases[A], pairs, table * mass[:, None] * mass / mass[A])
+    words: list[tuple[Item, ...]] = [(Item(word, True),) for word in core.vocabulary.words]
+    for tag, weights in zip(tags, grammar.lexicon.T, strict=True):
+        add(tag, words, weights / weights.sum())
+
+    start = grammar.start * mass / exp(core.log_z or 0.0)
+    return {A: w for A, w in zip(phrases + tags, start.tolist(), strict=True) if w > 0}, rules

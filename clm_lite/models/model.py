@@ -1,0 +1,413 @@
+"""The model that a user holds: it cleans sentences, checks them and explains what fails."""
+
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import repeat
+from math import log
+from numbers import Integral
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+import clm_lite
+from clm_lite._support.progress import progress
+from clm_lite._support.scoring import Scores
+from clm_lite.corpus import END, UNKNOWN
+from clm_lite.formats.conventions import Conventions
+from clm_lite.formats.grammar_file import grammar_suffix
+from clm_lite.formats.limits import Limits
+from clm_lite.formats.model_file import check_writable, write_record
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.parse_tree import ParseTree, is_tree
+from clm_lite.formats.plain_words import PlainSpelling
+from clm_lite.formats.reading import prose_from_string
+from clm_lite.formats.spelling import Spelling, listing
+from clm_lite.formats.text import Sentences, Text, Words, as_text, check_lengths
+from clm_lite.grammar import Grammar
+from clm_lite.models.one_scale import OneScale
+from clm_lite.models.parsing import Parser, Reading
+from clm_lite.models.written import WrittenGrammar
+from clm_lite.trees import Span
+
+if TYPE_CHECKING:  # these import torch, which a written grammar does not need
+    from pandas import DataFrame
+
+    from clm_lite.models.compositional import CompositionalModel
+    from clm_lite.models.storage import Stored
+    from clm_lite.models.tensor_parser import TensorParser
+
+SENTENCE_END = "<sentence end>"  # the last row of each sentence, in a table of words
+
+Sentence = str | Iterable[str] | Text  # one sentence: a ``Text`` is a slice such as text[3:4]
+
+
+class Model:
+    """What ``train`` and ``load`` return. A sentence is a string or a list of words."""
+
+    def __init__(
+        self,
+        core: "Stored",  # does the arithmetic, on words in its own spelling
+        limits: Limits,
+        form: NormalForm | None = None,  # a written or counted grammar's own symbols
+        plain_words: bool = False,  # whether it reads words as ``--syntax`` does
+    ) -> None:
+        self.core = core
+        self.limits = limits
+        self.form = form
+        self.plain_words = plain_words
+        self.normalized = getattr(
+            core, "normalized", False
+        )  #: Whether scores are log probabilities.
+        self.has_trees = self.kind in ("cfg", "pcfg", "clm")  #: Whether it can parse.
+        self.reads_prose = False  #: Whether it splits punctuation off, as it was trained on prose.
+        self._spelling = self._make_spelling()
+        self._parser = self._make_parser()
+        self._scale = OneScale(self._spelling)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.kind}, {self.vocabulary_size} words>"
+
+    @property
+    def kind(self) -> str:
+        """One of ``ngram``, ``rnn``, ``lstm``, ``transformer``, ``cfg``, ``pcfg`` and ``clm``."""
+        return getattr(self.core, "kind", type(self.core).__name__)
+
+    def score(self, sentences: Sentences, *, unknown: str = "spelled") -> Scores:
+        """The natural-log score of each sentence: -inf, with a warning, if it has no tree.
+
+        The score is of the sentence as written: an unknown word pays for its spelling, and so do
+        capitals, digits and marks that the model does not read. ``unknown="class"`` leaves all
+        that unpaid, as papers do whose models share a vocabulary.
+        """
+        text = self.check(sentences, unknown=unknown)
+        entries = self.as_read(text)
+        scores = np.array([costs.sum() for costs in self._costs(text, unknown)])
+        has_words = np.array([bool(words) for words in entries], dtype=bool)  # and not only marks
+        scores[has_words] += self.core.score(list(filter(None, entries)))
+        for index in np.flatnonzero(scores == -np.inf):
+            self._warn_no_tree(text.sentences[index], text.places[index])
+        return scores
+
+    def word_scores(self, sentence: Sentence, *, unknown: str = "spelled") -> Scores:
+        """The log probability of each word given those before it, and then that of the end.
+
+        They add up to the score. From a word that no sentence could have there, all are -inf.
+        """
+        return self._word_scores(self._with_positions(sentence), unknown)
+
+    def surprisals(self, sentences: Sentences, *, unknown: str = "spelled") -> "DataFrame":
+        """A table with a row for each word, and for each sentence's end.
+
+        Its columns are ``sentence`` and ``position``, both counted from 1, ``word``,
+        ``surprisal_bits``, and ``unknown``: whether the model lacks the word.
+        """
+        from pandas import DataFrame  # slow to import
+
+        text = self.check(sentences, unknown=unknown)
+        rows = []
+        for index, words in enumerate(text):
+            scores = self._word_scores(text[index : index + 1], unknown)
+            missing = self._spelling.unknown(words)
+            for position, word in enumerate([*words, SENTENCE_END]):
+                bits = 0.0 - scores[position] / log(2)  # a plain minus would turn 0 into -0
+                rows.append((index + 1, position + 1, word, bits, word in missing))
+        return DataFrame(
+            rows, columns=["sentence", "position", "word", "surprisal_bits", "unknown"]
+        )
+
+    def parse(self, sentences: Sentences, decoder: str = "best") -> list[ParseTree | None]:
+        """A tree for each sentence: None, with a warning, if it has no tree.
+
+        ``best`` gives the heaviest tree, and ``mbr`` the one with the most expected right brackets.
+        """
+        if decoder not in ("best", "mbr"):
+            raise ValueError(f"the decoder is 'best' or 'mbr', not {decoder!r}")
+        text = self.check(sentences, to_parse=True)
+        trees = []
+        for words, place in zip(progress(text.sentences, "parsing"), text.places, strict=True):
+            reading = self._reading(words)
+            tree = reading.minimum_risk_tree() if decoder == "mbr" else reading.best_tree()
+            if tree is None:
+                self._warn_no_tree(words, place)
+            trees.append(tree)
+        return trees
+
+    def best_trees(
+        self, sentence: Sentence, k: int, *, brackets: Iterable[Span] = ()
+    ) -> list[tuple[ParseTree, float]]:
+        """The k heaviest trees with their log weights, best first; fewer if it has no more.
+
+        With latent symbols, whose heaviest tree no fast algorithm finds, they are in the order
+        in which ``parse`` prefers them, so a later one may weigh more.
+        Only trees count in which each of ``brackets`` (i, j), the words i to j - 1, is a phrase.
+        """
+        text = self._with_positions(sentence, to_parse=True)
+        [words] = text
+        brackets = list(brackets)
+        for span in brackets:
+            if np.shape(span) != (2,) or not 0 <= span[0] < span[1] <= len(words):
+                raise ValueError(f"a bracket is (i, j) with 0 <= i < j <= {len(words)}, not {span}")
+        found = self._reading(words).best_trees(_whole_number("k", k, least=1), brackets)
+        if not found and not brackets:
+            self._warn_no_tree(words, repr(" ".join(words)))
+        [costs] = self._costs(text)
+        return [(tree, weight + float(costs.sum())) for tree, weight in found]
+
+    def tree_scores(self, trees: Sentences) -> Scores:
+        """The log weight of each given tree: -inf, with a warning, if it is not the grammar's."""
+        text = self.check(trees, to_parse=True)
+        if text and not text.trees:
+            raise ValueError("only trees have a tree's score, and these are plain sentences")
+        scores = np.array([self._reading(tree.words).tree_score(tree) for tree in text.trees or []])
+        scores += [costs.sum() for costs in self._costs(text)]
+        for index in np.flatnonzero(scores == -np.inf):
+            warnings.warn(
+                f"{text.places[index]} has a label, rule or word that the grammar lacks",
+                stacklevel=2,
+            )
+        return scores
+
+    def sample_trees(
+        self, sentence: str | Iterable[str], count: int = 1, seed: int = 0
+    ) -> list[ParseTree]:
+        """Trees of one sentence, each drawn with its probability given the words."""
+        reading = self._parsable(self.check([sentence], to_parse=True))
+        return reading.sample_trees(count, Random(int(seed)))
+
+    def span_posteriors(self, sentence: str | Iterable[str]) -> dict[Span, float]:
+        """The probability that the words i to j - 1 form a phrase, for each span (i, j)."""
+        return self._parsable(self._with_positions(sentence, to_parse=True)).span_posteriors()
+
+    def tree_entropy(self, sentence: str | Iterable[str]) -> float:
+        """How unsure the model is of the sentence's tree, in nats: 0 if there is only one.
+
+        Trees that differ only in their unary rules count as one.
+        """
+        reading = self._parsable(self.check([sentence], to_parse=True))
+        return reading.parser.entropy(reading.words)
+
+    def generate(
+        self,
+        count: int = 1,
+        seed: int = 0,
+        *,
+        grammar: "str | Path | Grammar | Model | None" = None,
+        particles: int | None = None,
+    ) -> list[Words]:
+        """Sentences drawn by their probability, of up to ``Limits.words`` words.
+
+        In a ``.cfg``, a symbol's rules are equally likely. A clm draws by rejection from its
+        grammar. With a ``grammar``, only its sentences are drawn, and ``particles`` prefixes are
+        kept at a time. More of them come closer to the model's probabilities; 1 is plain masking.
+        """
+        from clm_lite.models.generating import generate
+
+        count = _whole_number("count", count)
+        seed = _whole_number("seed", seed)
+        if particles is not None:
+            particles = _whole_number("particles", particles, least=1)
+        if grammar is not None and not isinstance(grammar, Model):
+            grammar = clm_lite.load(grammar, limits=self.limits)
+        return generate(self, self._spelling, count, seed, grammar, particles)
+
+    def generate_trees(
+        self,
+        count: int = 1,
+        seed: int = 0,
+        *,
+        grammar: "str | Path | Grammar | Model | None" = None,
+        particles: int | None = None,
+    ) -> list[ParseTree]:
+        """The sentences of ``generate``, each with a tree that is drawn given its words.
+
+        So a tree comes as often as the model makes it, and need not be the sentence's best.
+        """
+        self.check([], to_parse=True)
+        sentences = self.generate(count, seed, grammar=grammar, particles=particles)
+        random = Random(f"trees {seed}")  # not the numbers that chose the sentences
+        return [
+            self._reading(words).sample_trees(1, random)[0]
+            for words in progress(sentences, "trees")
+        ]
+
+    def vector(self, phrase: str | Iterable[str]) -> NDArray[np.float64]:
+        """A clm's vector for a word or a phrase, which is the same in every sentence."""
+        if self.kind != "clm":
+            raise ValueError(f"only a clm has phrase vectors, and this model's kind is {self.kind}")
+        [words] = self.check([phrase])
+        spelled = self._spelling.match(words)
+        vector = cast("TensorParser", self._parser).vector(spelled) if spelled else None
+        if vector is None:
+            raise ValueError(f"{' '.join(words)!r} has no vector: {self._why_no_tree(words)}")
+        return vector
+
+    @cached_property
+    def log_z_error(self) -> float:
+        """The standard error that an estimate of log Z adds to every score. Only a clm has one."""
+        if self.kind != "clm" or not self.normalized:
+            return 0.0
+        from clm_lite.batched.partition import error_of_z
+
+        core = getattr(self.core, "language_model", self.core)
+        return error_of_z(cast("CompositionalModel", core))
+
+    @property
+    def vocabulary_size(self) -> int:
+        """How many words it knows."""
+        return len(self._spelling.known)
+
+    @property
+    def words(self) -> list[str]:
+        """The words that it knows, sorted, and in its own spelling."""
+        return sorted(self._spelling.known)
+
+    def split(self, prose: str | Sentences) -> Text:
+        """Running prose as sentences, cut into words as the model's own text was.
+
+        ``prose`` is a string, or what ``read(path, format="prose")`` returns. Other sentences
+        keep their words, unless the model was trained on prose.
+        """
+        if isinstance(prose, str):
+            prose = prose_from_string(prose)
+        text = as_text(prose, self.reads_prose)
+        if not text.written:
+            return text
+        # If it learned its words from our prose, they are cut already. Only treebanks quote by ``.
+        if self.reads_prose and self._conventions.has_punctuation and "``" not in self.core.words:
+            return text
+        return self._conventions.split(text)
+
+    def check(
+        self, sentences: Sentences, *, unknown: str = "spelled", to_parse: bool = False
+    ) -> Text:
+        """The sentences as the model will read them, after any refusal or warning about them.
+
+        Scoring and parsing start with this. Call it first if you go through a text in parts.
+        """
+        _check_unknown(unknown)
+        if to_parse and not self.has_trees:
+            raise ValueError("this model has no trees: only a grammar, a pcfg or a clm can parse")
+        text = self.split(as_text(sentences, self.reads_prose))
+        if self.has_trees:
+            check_lengths(text, self.limits)
+        self._spelling.warn_if_many_unknown(text.sentences)
+        return text
+
+    def as_read(self, sentences: Iterable[Words]) -> list[Words]:
+        """Each sentence in the model's own words, with classes for those that it lacks."""
+        return [self._spelling.match(words) for words in sentences]
+
+    def unknown_words(self, sentence: str | Iterable[str]) -> list[str]:
+        """The sentence's words that the model lacks."""
+        return self._spelling.unknown(self.split([sentence])[0])
+
+    def written_form(self) -> NormalForm | None:
+        """A written grammar's rules, or a treebank's plain counts. Other models have none."""
+        return self.form
+
+    def save(self, path: str | Path) -> None:
+        """Write the model. It may replace an earlier model, but no other kind of file.
+
+        A name that ends in ``.pcfg`` gets the rules as text, if they alone give the same scores.
+        """
+        from clm_lite.models.grammar_text import save_grammar
+        from clm_lite.models.storage import pack
+        from clm_lite.training.recipe import Trained
+
+        path = Path(path).expanduser()
+        if grammar_suffix(path):
+            save_grammar(Trained(self.core, self.form, self.plain_words), path, self.limits.rules)
+            return
+        check_writable(path)
+        fields, tensors = pack(self.core)
+        if self.form:
+            fields |= {"start": self.form.start, "rules": self.form.rules}
+        if self.plain_words:
+            fields["plain_words"] = True
+        if self.reads_prose:
+            fields["prose"] = True
+        write_record(path, fields, tensors)
+
+    def _make_spelling(self) -> Spelling:
+        return (PlainSpelling if self.plain_words else Spelling)(self.core.words - {END})
+
+    def _make_parser(self) -> Parser | None:
+        if not self.has_trees:
+            return None
+        if isinstance(self.core, WrittenGrammar):
+            return self.core
+        from clm_lite.models.tensor_parser import TensorParser
+
+        return TensorParser(cast("CompositionalModel", self.core), self.form)
+
+    @cached_property
+    def _conventions(self) -> Conventions:
+        return Conventions(self._spelling)
+
+    def _costs(self, text: Text, unknown: str = "spelled") -> list[Scores]:
+        """What each word and each end pays for all that the model does not read of it."""
+        _check_unknown(unknown)
+        only_counts = not self.normalized and UNKNOWN not in self.core.words  # as a .cfg does
+        if unknown == "class" or only_counts:
+            return [np.zeros(len(words) + 1) for words in text]
+        return list(map(self._scale.costs, text, text.left_out or repeat(None)))
+
+    def _word_scores(self, text: Text, unknown: str) -> Scores:
+        """``word_scores`` of the text's one sentence, which has been checked."""
+        if not self.normalized and self.kind != "clm":  # a clm gives its own reason
+            raise ValueError("this model's scores are not probabilities, so its words have none")
+        [words] = text
+        [scores] = self._costs(text, unknown)
+        if entries := self._spelling.match(words):
+            places = [end - 1 for _, end in self._spelling.extents(words)] + [len(words)]
+            scores[places] += self.core.each_word([entries])[0]
+        return np.where(np.cumsum(scores) == -np.inf, -np.inf, scores)
+
+    def _with_positions(self, sentence: Sentence, to_parse: bool = False) -> Text:
+        """One sentence whose words the caller counts, so that no item may be split or dropped."""
+        if isinstance(sentence, Text):
+            if len(sentence) != 1:
+                raise ValueError(f"this takes one sentence, and the text has {len(sentence)}")
+            return self.check(sentence, to_parse=to_parse)
+        if isinstance(sentence, Iterable) and not (isinstance(sentence, str) or is_tree(sentence)):
+            sentence = list(sentence)
+            for item in sentence if len(sentence) > 1 else []:
+                if item != UNKNOWN and len(str(item).split()) != 1:
+                    raise ValueError(f"{item!r} is not one word, so the positions would shift")
+        return self.check([sentence], to_parse=to_parse)
+
+    def _reading(self, words: Words) -> Reading:
+        return Reading(cast(Parser, self._parser), self.form, self._spelling, words)
+
+    def _parsable(self, text: Text) -> Reading:
+        """The reading of the text's one sentence, which must have a tree."""
+        [words] = text
+        if self.core.score([self._spelling.match(words)])[0] == -np.inf:
+            raise ValueError(f"{' '.join(words)!r} has no tree: {self._why_no_tree(words)}")
+        return self._reading(words)
+
+    def _why_no_tree(self, words: Words) -> str:
+        missing = self._spelling.unknown(words)
+        if not self._spelling.match(words):
+            return "it holds nothing but punctuation, which this model skips"
+        if missing and UNKNOWN not in self.core.words:
+            return f"the grammar lacks {listing(missing)}"
+        return "the grammar's rules do not join these words in this order"
+
+    def _warn_no_tree(self, words: Words, place: str) -> None:
+        warnings.warn(f"{place} has no tree: {self._why_no_tree(words)}", stacklevel=3)
+
+
+def _check_unknown(unknown: str) -> None:
+    if unknown not in ("class", "spelled"):
+        raise ValueError(f"unknown is 'class' or 'spelled', not {unknown!r}")
+
+
+def _whole_number(name: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -1,0 +1,251 @@
+"""A treebank's grammar as a whole: how it is learned, and how it parses and scores."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from math import inf, log
+from random import Random
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from clm_lite._support.interruption import passes
+from clm_lite._support.scoring import Scores
+from clm_lite.batched.forest import Forest
+from clm_lite.chart import spans
+from clm_lite.corpus import UNKNOWN, Sentence, Words
+from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.parse_trees import ParseTree
+from clm_lite.treebank.blocks import BlockGrammar
+from clm_lite.treebank.forest import PrunedForest, log_mean
+from clm_lite.treebank.grammar import Counts, Inventory, LatentGrammar, Treebank
+from clm_lite.treebank.history import History
+from clm_lite.treebank.lexicon import ClassSpelling
+from clm_lite.treebank.pruning import Chart, Pruner
+from clm_lite.trees import Span, Tree
+
+THRESHOLD = 1e-4  # the posterior, under the unsplit grammar, that max-rule needs to try a rule
+NEAR_BEST = 0.5  # the share of the best tree's weight at which a search for the heaviest starts
+FINE_THRESHOLD = 1e-9  # where pruning starts for a sum over trees
+LATENT_THRESHOLD = 1e-8  # the same where each rule costs a block of weights
+MAY_LOSE = 1e-3  # the share of such a sum that pruning may remove
+LAST_THRESHOLD = 1e-40  # a search for more trees ends here
+ENTROPY_SAMPLES = 300
+WEIGHTS_PER_RULE = 50  # subsymbols may multiply ``Limits.rules`` by this
+
+
+@dataclass(frozen=True)
+class TreebankParser:
+    """An unsplit grammar and, if its symbols are split, the grammars of one or more runs of EM.
+
+    The model is the equal mixture of the runs: a sentence chooses one, and then its tree. A word is
+    an entry of the lexicon here, as ``entries`` gives it, and a tree is binary, as ``history``
+    makes it.
+    """
+
+    history: History
+    inventory: Inventory
+    observed: Counts
+    runs: Sequence[Counts] = ()
+    dictionary: bool = False  # whether the lexicon is the paper's, with weights of 0 and 1
+    clm: CompositionalModel | None = None  # the ``language_model``, if it was given energies
+
+    @classmethod
+    def learn(
+        cls,
+        trees: Iterable[ParseTree],
+        history: History,
+        word_classes: bool = True,
+        latent: int = 1,
+        seeds: Sequence[int] = (0,),
+        limits: Limits = DEFAULT_LIMITS,
+        min_count: int = 1,
+    ) -> Self:
+        """Count the trees' rules. If ``latent`` is over 1, run EM from each of the seeds."""
+        treebank = Treebank.of(list(map(history.to_binary, trees)), word_classes, min_count)
+        rules = len(treebank.inventory.rules.binary)
+        if rules == 0:
+            raise ValueError("no tree has more than one word, so there are no rules to count")
+        if rules > limits.rules or rules * latent**3 > WEIGHTS_PER_RULE * limits.rules:
+            raise ValueError(
+                f"the grammar would have {rules * latent**3:,} binary rules, which is too many: "
+                f"lower --latent, --horizontal or --vertical, or {how_to_raise('rules')}"
+            )
+        runs = []
+        for seed in passes(seeds, "latent symbols") if latent > 1 else []:
+            counts = treebank.learn(latent, np.random.default_rng(seed))
+            runs.append(Counts(*(table.astype(np.float32) for table in counts)))  # as in a file
+        return cls(history, treebank.inventory, treebank.observed_counts(), runs)
+
+    @property
+    def kind(self) -> str:
+        return "clm" if self.clm else "pcfg"
+
+    @property
+    def normalized(self) -> bool:
+        return self.clm.normalized if self.clm else not self.dictionary
+
+    @cached_property
+    def grammars(self) -> list[LatentGrammar]:
+        """The grammar of each run, or the unsplit one if there is no run."""
+        each = self.runs or [self.observed]
+        return [LatentGrammar(self.inventory, counts, self.dictionary) for counts in each]
+
+    @cached_property
+    def language_model(self) -> CompositionalModel:
+        """The model as tensors, which sum over all of a sentence's trees."""
+        if self.clm:
+            return self.clm
+        grammar = BlockGrammar.of(self.inventory, self.grammars)
+        return CompositionalModel(self.inventory.entries.vocabulary, grammar)
+
+    @cached_property
+    def spelling(self) -> ClassSpelling:
+        return ClassSpelling(self.inventory.entries)
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The words that have entries of their own, and ``UNKNOWN``."""
+        return {UNKNOWN, *self.spelling.known}
+
+    def entries(self, words: Sentence) -> Words:
+        """Return the words, with its class in place of each that the model lacks."""
+        return self.inventory.entries.read(words)
+
+    def score(self, sentences: Sequence[Sentence]) -> Scores:
+        return self.language_model.score(sentences)
+
+    def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
+        return self.language_model.each_word(sentences)
+
+    def vector(self, words: Sentence) -> NDArray | None:
+        """Return a clm's vector for the phrase, or None if no symbol covers it."""
+        chart = self._with_composer(words).chart
+        return chart.vectors[-1][0].numpy() if chart.values[-1].any() else None
+
+    def forest(self, words: Sentence, threshold: float = THRESHOLD) -> PrunedForest | None:
+        """Return the likely trees, or None if there is no tree."""
+        factors, _ = self._energies(words)
+        return next(self._forests(words, factors, threshold), None)
+
+    def best_tree(self, words: Sentence) -> Tree | None:
+        return next(self._best_first(words, self._energies(words)[0], ()), None)
+
+    def ranked_trees(
+        self, words: Sentence, count: int, brackets: Collection[Span]
+    ) -> Iterator[tuple[Tree, float]]:
+        """Yield the best trees. Their order does not depend on how many are wanted."""
+        factors, shared = self._energies(words)
+        for tree in islice(self._best_first(words, factors, brackets), count):
+            yield tree, self._log_weight(tree, factors) + shared
+
+    def log_weight(self, tree: Tree) -> float:
+        """Return the tree's log probability, summed over its subsymbols."""
+        factors, shared = self._energies(tree.words)
+        return self._log_weight(tree, factors) + shared
+
+    def sample_trees(self, words: Sentence, count: int, random: Random) -> list[Tree]:
+        forest = self._whole_forest(words)
+        return forest.sample(count, random) if forest else []
+
+    def posteriors(self, words: Sentence) -> dict[Span, tuple[float, str | None]]:
+        forest = self._whole_forest(words)
+        return forest.posteriors() if forest else {}
+
+    def entropy(self, words: Sentence) -> float:
+        """Return the entropy of the trees. With latent symbols no chart has it, so it is sampled.
+
+        Each distinct tree counts by its exact posterior, over its chance of being drawn at all.
+        """
+        forest = self._whole_forest(words)
+        if forest is None or not self.runs:
+            return forest.entropy() if forest else 0.0
+        factors, _ = self._energies(words)
+        trees = dict.fromkeys(forest.sample(ENTROPY_SAMPLES, Random(0)))
+        log_weights = np.array([self._log_weight(tree, factors) for tree in trees])
+        log_posteriors = np.minimum(log_weights - forest.log_weight, -1e-15)
+        posteriors = np.exp(log_posteriors)
+        chances = -np.expm1(ENTROPY_SAMPLES * np.log1p(-posteriors))
+        return -float(np.average(log_posteriors, weights=posteriors / chances))
+
+    def _best_first(
+        self, words: Sentence, factors: NDArray, brackets: Collection[Span]
+    ) -> Iterator[Tree]:
+        """Yield the trees by weight or, with latent symbols, by max-rule's product of posteriors.
+
+        No fast algorithm finds the heaviest tree when a tree's weight is a sum over subsymbols.
+        """
+        threshold = THRESHOLD if self.runs else NEAR_BEST
+        found = set()
+        for forest in self._forests(words, factors, threshold, brackets, best=not self.runs):
+            for tree, score in forest.by_max_rule() if self.runs else forest.by_probability():
+                if not self.runs and score - forest.log_total <= log(forest.threshold):
+                    break  # a heavier tree may have been pruned
+                if tree not in found:
+                    found.add(tree)
+                    yield tree
+
+    def _whole_forest(self, words: Sentence) -> PrunedForest | None:
+        """Return a forest that holds all but ``MAY_LOSE`` of the sentence's weight."""
+        factors, shared = self._energies(words)
+        forest = None
+        exact = self.score([words])[0] - shared if self.runs else None
+        threshold = LATENT_THRESHOLD if self.runs else FINE_THRESHOLD
+        for forest in self._forests(words, factors, threshold):
+            if forest.log_weight > (forest.log_total if exact is None else exact) - MAY_LOSE:
+                break
+        return forest
+
+    def _forests(
+        self,
+        words: Sentence,
+        factors: NDArray,
+        threshold: float,
+        brackets: Collection[Span] = (),
+        best: bool = False,
+    ) -> Iterator[PrunedForest]:
+        """Yield ever larger parts of the sentence's chart, each of which holds a tree."""
+        chart = Chart(self._pruner, self.inventory.entries.encode(words), factors, brackets, best)
+        while chart.log_total > -inf and threshold > LAST_THRESHOLD:
+            forest = PrunedForest(chart, threshold, self.grammars, words)
+            if forest.has_tree():
+                yield forest
+            threshold /= 100
+
+    def _log_weight(self, tree: Tree, factors: NDArray) -> float:
+        try:
+            graph = self.inventory.rules.hypergraph([tree], self.inventory.entries)
+        except KeyError:
+            return -inf
+        return log_mean([each.inside(graph, graph.factors(factors))[1] for each in self.grammars])
+
+    def _energies(self, words: Sentence) -> tuple[NDArray, float]:
+        """Return the factor of each split (i, k, j), and the log weight that every tree has."""
+        n = len(words)
+        shared = -(self.clm.log_z or 0.0) if self.clm else 0.0
+        if not self.clm or not self.clm.has_energies(words):
+            return np.broadcast_to(1.0, [n + 1] * 3), shared
+        forest = self._with_composer(words)
+        assert forest.composer
+        shared -= float(forest.composer.leaves(forest.batch.words)[1].sum())
+        # Every tree has n - 1 splits. Taking their mean out keeps a long sentence in range.
+        levels = forest.chart.energies
+        mean = float(torch.cat([level.flatten() for level in levels]).mean()) if levels else 0.0
+        factors = np.ones([n + 1] * 3)
+        for i, j in spans(n):
+            if j > i + 1:
+                factors[i, i + 1 : j, j] = (mean - forest.energies(i, j)).exp().numpy()
+        return factors, shared - (n - 1) * mean
+
+    def _with_composer(self, words: Sentence) -> Forest:
+        grammar, composer = self.language_model.in_float64()
+        return Forest(grammar, self.language_model.vocabulary.encode(words), composer)
+
+    @cached_property
+    def _pruner(self) -> Pruner:
+        unsplit = LatentGrammar(self.inventory, self.observed, self.dictionary)
+        return Pruner(self.inventory.rules, unsplit)

@@ -1,0 +1,176 @@
+"""Training energies by noise-contrastive estimation against the grammar's own samples."""
+
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import inf, isfinite, log
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from clm_lite._support.stopping import Epochs
+from clm_lite._support.training import fit, seeded
+from clm_lite.batched.composers import Composer, RichComposer
+from clm_lite.batched.grammar import TensorGrammar
+from clm_lite.batched.inside import inside
+from clm_lite.batched.partition import Estimate, Probe, estimate_z
+from clm_lite.batched.sample import SentenceSampler
+from clm_lite.batched.score import batches, log_scores
+from clm_lite.batched.spans import Ids
+from clm_lite.corpus import Sentence
+from clm_lite.models.compositional import CompositionalModel
+
+
+@dataclass(frozen=True)
+class NceSettings:
+    """Chosen on the validation text of the paper's corpus."""
+
+    dim: int = 64
+    pair_rank: int = 32  # size of the child term; 0 leaves it out
+    dropout: float = 0.1
+    noise: int = 2  # samples for each real sentence
+    epochs: Epochs = 5
+    rate: float = 0.006
+    weight_decay: float = 0.05
+    batch_size: int = 64
+    energy_limit: int = 40  # longer sentences are left to the grammar
+    probe_samples: int = 4000  # for Z while choosing the best pass
+    z_samples: int = 40_000  # fresh ones, for the final Z
+    seed: int = 0
+
+
+def nce_loss(log_ratio: Tensor, real: Tensor, noise: Tensor, odds: float) -> Tensor:
+    """The log loss of telling real sentences from noise, given ``odds`` of noise to real.
+
+    ``log_ratio`` is log p~(W) - log q(W); ``real`` and ``noise`` count each sentence's roles.
+    """
+    logit = log_ratio - log(odds)
+    return -(real @ logsigmoid(logit) + noise @ logsigmoid(-logit))
+
+
+def train_nce(
+    grammar: TensorGrammar,
+    train: Sequence[Ids],
+    valid: Sequence[Ids],
+    settings: NceSettings,
+    composer: Composer | None = None,
+) -> Composer:
+    """Return ``composer``, or else a new ``RichComposer``, trained on top of the grammar.
+
+    Its weights are a running average, taken at the pass under which ``valid`` is likeliest.
+    """
+    log_grammar = _usable_scores(grammar, train, settings.energy_limit)
+    train = [ids for ids in train if ids in log_grammar]
+    usable = _usable_scores(grammar, valid, settings.energy_limit)
+    valid = [ids for ids in valid if ids in usable]
+    words = len(grammar.lexicon)
+    if not train:
+        raise ValueError(f"the grammar parses no sentence of up to {settings.energy_limit} words")
+    with seeded(settings.seed):
+        if composer is None:
+            composer = RichComposer.neutral(words, settings.dim, settings.pair_rank)
+        if isinstance(composer, RichComposer):
+            composer.dropout = settings.dropout
+        optimizer = _optimizer(composer.to(grammar.start), words, settings)
+        sampler = SentenceSampler(grammar)
+        probe = Probe(grammar, settings.probe_samples, settings.energy_limit)
+
+        def add_gradients(real: list[Ids]) -> None:
+            noise = sampler(len(real) * settings.noise, settings.energy_limit)
+            _add_gradients(grammar, composer, real, noise, log_grammar)
+
+        def judge(average: Composer) -> float:
+            estimate = probe.estimate(average)
+            if not estimate.is_usable:
+                return -inf
+            return float((log_scores(grammar, valid, average) - estimate.log_z).sum())
+
+        return fit(
+            composer, optimizer, train, add_gradients, judge, settings, "energies", averaged=True
+        )
+
+
+def train_energies(
+    model: CompositionalModel,
+    train: Sequence[Sentence],
+    valid: Sequence[Sentence],
+    settings: NceSettings,
+    composer: Composer | None = None,
+) -> CompositionalModel:
+    """Return the model's grammar with the energies of ``train_nce``. Its Z is not yet known."""
+    train_ids = [model.vocabulary.encode(sentence) for sentence in train]
+    valid_ids = [model.vocabulary.encode(sentence) for sentence in valid]
+    composer = train_nce(model.grammar, train_ids, valid_ids, settings, composer)
+    return replace(model, composer=composer, log_z=None, energy_limit=settings.energy_limit)
+
+
+def with_z(model: CompositionalModel, settings: NceSettings) -> tuple[CompositionalModel, Estimate]:
+    """Return the model, normalized if Z can be estimated, and the estimate."""
+    estimate = estimate_z(model, settings.z_samples, settings.seed + 1)  # not training's samples
+    if not estimate.is_usable:
+        return replace(model, log_z=None), estimate
+    return replace(model, log_z=estimate.log_z, log_z_error=estimate.standard_error), estimate
+
+
+def add_energies(
+    model: CompositionalModel,
+    train: Sequence[Sentence],
+    valid: Sequence[Sentence],
+    settings: NceSettings,
+    composer: Composer | None = None,
+) -> CompositionalModel:
+    """Return the model with trained energies, and normalized if Z can be estimated."""
+    model = train_energies(model, train, valid, settings, composer)
+    model, _ = with_z(model, settings)
+    return model
+
+
+def _optimizer(composer: Composer, words: int, settings: NceSettings) -> torch.optim.Optimizer:
+    """Return AdamW with a rate for each parameter. ``words`` is the size of the vocabulary."""
+    direct_terms = ("u", "pair", "word_energy") if isinstance(composer, RichComposer) else ()
+    groups = []
+    for name, weights in composer.named_parameters():
+        if name in direct_terms:  # these move the energy at once, so they take short steps
+            factor = 0.3
+        elif weights.shape[:-1] == (words,):  # a word's vector seldom gets a step
+            factor = 5.0
+        else:
+            factor = 1.0
+        groups.append({"params": [weights], "lr": factor * settings.rate})
+    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
+
+
+def _usable_scores(grammar: TensorGrammar, text: Sequence[Ids], limit: int) -> dict[Ids, float]:
+    """Return the grammar's log score for each sentence that the energies can affect."""
+    short = [ids for ids in text if len(ids) <= limit]
+    scores = zip(short, log_scores(grammar, short).tolist(), strict=True)
+    return {ids: score for ids, score in scores if isfinite(score)}
+
+
+def _add_gradients(
+    grammar: TensorGrammar,
+    composer: Composer,
+    real: Sequence[Ids],
+    noise: Sequence[Ids | None],
+    log_grammar: dict[Ids, float],
+) -> None:
+    """Add one batch's gradient of the loss. ``log_grammar`` has the real sentences' scores.
+
+    A sample that passed the length limit is None. It has no energies, and so no gradient.
+    """
+    odds = len(noise) / len(real)
+    real_counts = Counter(real)
+    noise_counts = Counter(ids for ids in noise if ids is not None)
+    unscored = [ids for ids in noise_counts if ids not in log_grammar]
+    noise_scores = dict(zip(unscored, log_scores(grammar, unscored).tolist(), strict=True))
+    log_q = ChainMap(noise_scores, log_grammar)
+
+    for batch, sentences, _ in batches(grammar, [*real_counts, *noise_counts], composer):
+        log_p = inside(grammar, batch, composer).log_scores  # (sentences,)
+        log_ratio = log_p - log_p.new_tensor([log_q[ids] for ids in sentences])
+        times_real = log_p.new_tensor([real_counts[ids] for ids in sentences])
+        times_noise = log_p.new_tensor([noise_counts[ids] for ids in sentences])
+        loss = nce_loss(log_ratio, times_real, times_noise, odds) / len(real)
+        if loss.requires_grad:  # a word alone may have no energy to learn
+            loss.backward()

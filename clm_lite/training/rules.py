@@ -1,0 +1,240 @@
+"""Training from a grammar that the user gives."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clm_lite._support.interruption import passes
+from clm_lite._support.stopping import (
+    MIN_GAIN,
+    Epochs,
+    Stopping,
+    Watch,
+    limit_for,
+    most_passes,
+)
+from clm_lite.batched.dense import DenseGrammar, symbol_names
+from clm_lite.batched.induce import expected_counts
+from clm_lite.corpus import Vocabulary
+from clm_lite.formats.grammar_file import quoted
+from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.plain_words import PlainSpelling, without_marks
+from clm_lite.formats.spelling import Spelling
+from clm_lite.formats.text import Text, Words, check_lengths
+from clm_lite.grammar import Grammar
+from clm_lite.metrics import count_tokens
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.training.recipe import NO_PROBABILITIES, Recipe, Trained
+from clm_lite.training.tied import ShortRule, own_counts, own_weights, shares
+
+SMOOTHING = 0.01  # added to each written rule's count, so that none is lost for being unused
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewWeightsRecipe(Recipe):
+    """Keep a grammar's rules, and fit their weights to the text."""
+
+    title = "the weights of a given grammar"
+
+    grammar: Trained
+    epochs: int | None = None
+    paper: bool = False  # whether the lexicon then becomes a dictionary
+
+    def train(self, text: Text) -> Trained:
+        check_lengths(text, self.limits)
+        form = self.grammar.form
+        if form is None:
+            raise ValueError("only a written grammar or a treebank's can be given new weights")
+        sentences = parsable(_trainable(self.grammar, text, self.limits), text)
+        # The rules are given, so nothing is held out: EM runs until it converges on the text.
+        min_gain = MIN_GAIN * count_tokens(sentences)
+        converged = Stopping("pcfg", limit_for(sentences, 30), patience=3, min_gain=min_gain)
+        form = fit_weights(form, sentences, self.epochs or converged)
+        model = as_tensors(form, self.limits)
+        return Trained(with_dictionary(model) if self.paper else model, form)
+
+    def check_writable_as_rules(self, text: Text) -> None:
+        if self.paper:
+            raise ValueError(NO_PROBABILITIES)
+        for word in self.grammar.core.words:
+            quoted(word)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenGrammarRecipe(Recipe):
+    """Make a grammar ready for energies. It keeps its weights, unless it has none."""
+
+    title = "a given grammar, which brings its own words"
+
+    grammar: Trained
+    paper: bool = False  # whether a written lexicon becomes a dictionary
+
+    def train(self, text: Text) -> Trained:
+        form = self.grammar.form
+        is_cfg = self.grammar.core.kind == "cfg"
+        if is_cfg and form and all(weight == 1 for *_, weight in form.rules):
+            recipe = NewWeightsRecipe(grammar=self.grammar, paper=self.paper, limits=self.limits)
+            return recipe.train(text)
+
+        given = _trainable(self.grammar, text, self.limits)
+        # A clm without a Z is not normalized, though its grammar may be.
+        is_pcfg = self.grammar.core.normalized or (given.core.normalized and not is_cfg)
+        if not is_pcfg and not self.paper:
+            raise ValueError(
+                "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"
+            )
+        if self.paper and given.treebank:
+            parser = replace(given.treebank, dictionary=True, clm=None)
+            return Trained(parser.language_model, treebank=parser)
+        if is_pcfg and self.paper and form:
+            return replace(given, core=with_dictionary(given.core))
+        return given
+
+
+def _trainable(grammar: Trained, text: Text, limits: Limits) -> Trained:
+    """Return the grammar as tensors and without energies. Warn if it lacks many of the words."""
+    if isinstance(grammar.core, CompositionalModel):
+        model = grammar.core.grammar_alone()
+    else:
+        assert grammar.form
+        model = as_tensors(grammar.form, limits)
+    _spelling(grammar).warn_if_many_unknown(text.sentences)
+    return replace(grammar, core=model)
+
+
+def _spelling(grammar: Trained) -> Spelling:
+    if grammar.treebank:
+        return grammar.treebank.spelling
+    words = grammar.core.words
+    return PlainSpelling(words) if grammar.plain_words else Spelling(words)
+
+
+def parsable(grammar: Trained, text: Text) -> list[Words]:
+    """Return the sentences that have a tree, in the grammar's spelling. Warn of the others."""
+    if grammar.plain_words:
+        text = without_marks(text)
+    spelling = _spelling(grammar)
+    sentences = [spelling.match(words) for words in text]
+    if not (grammar.form or grammar.treebank):  # an induced grammar has every rule
+        return sentences
+
+    has_tree = grammar.core.score(sentences) > -np.inf
+    failed = list(compress(text.places, ~has_tree))
+    if len(failed) == len(text):
+        raise ValueError(f"the grammar has a tree for none of the sentences, such as {failed[0]}")
+    if failed:
+        warnings.warn(
+            f"{len(failed)} of {len(text)} sentences have no tree and are left out. "
+            f"The first is {failed[0]}",
+            stacklevel=4,
+        )
+    return list(compress(sentences, has_tree))
+
+
+def as_tensors(form: NormalForm, limits: Limits) -> CompositionalModel:
+    """Return a grammar in normal form as a model that can be trained."""
+    phrases, tags = symbol_names(form.summed)
+    symbols = len(phrases) + len(tags)
+    if symbols > limits.symbols:
+        raise ValueError(
+            f"the grammar has {symbols} symbols in normal form, and the limit for training is "
+            f"{limits.symbols}, since its tensors grow with the cube of that: "
+            f"{how_to_raise('symbols')}"
+        )
+    vocabulary = Vocabulary(form.summed.words)
+    return CompositionalModel(vocabulary, DenseGrammar.from_grammar(form.summed, vocabulary))
+
+
+def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) -> NormalForm:
+    """Return the grammar after inside-outside EM on its own rules. No rule comes or goes."""
+    vocabulary = Vocabulary.from_sentences(sentences)
+    ids = [vocabulary.encode(words) for words in sentences]
+    # Each pass is compared with the one before, so the first needs probabilities too.
+    start = _root_shares(form.summed.start)
+    weights = shares(own_weights(form))
+    # Other words' rules get no count, so they need not be folded anew for every pass.
+    needed = [(A, right) for A, right in weights if isinstance(right, tuple) or right in vocabulary]
+
+    def normal_form(rules: Iterable[ShortRule]) -> NormalForm:
+        root = form.start if isinstance(form.start, str) else start
+        return NormalForm(root, [(*rule, weights[rule]) for rule in rules], sys.maxsize)
+
+    layout = _Layout(normal_form(needed).summed, vocabulary)
+    watch = Watch(epochs) if isinstance(epochs, Stopping) else None
+    for _ in passes(range(most_passes(epochs)), "grammar"):
+        current = normal_form(needed)
+        in_tensors, log_likelihood = expected_counts(layout.tensors(current.summed), ids)
+        folded = layout.by_rule(in_tensors)
+        counts = own_counts(current, folded)
+        # The text says nothing about a symbol that it never uses, so that keeps its weights.
+        used = {parent for (parent, _), count in counts.items() if count}
+        smoothed = {rule: counts.get(rule, 0.0) + SMOOTHING for rule in weights if rule[0] in used}
+        weights.update(shares(smoothed))
+        start = _root_shares({A: count + SMOOTHING for A, count in folded.start.items()})
+        if watch and watch.has_stalled(log_likelihood):
+            break
+    return normal_form(weights)
+
+
+def _root_shares(counts: dict[str, float]) -> dict[str, float]:
+    total = sum(counts.values())
+    return {A: count / total for A, count in counts.items()}
+
+
+class _Layout:
+    """Where each rule of a grammar lies in dense tensors, whatever its weight."""
+
+    def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
+        self.rules = [list(table) for table in _tables(grammar)]
+        # With its number for a weight, each rule shows where it goes. 0 marks a place with none.
+        numbered: Any = [{rule: n for n, rule in enumerate(rules, 1)} for rules in self.rules]
+        dense = DenseGrammar.from_grammar(Grammar(*numbered), vocabulary)
+        self.places = [table.flatten().nonzero()[:, 0] for table in _dense_tables(dense)]
+        self.numbers = [table[table > 0].long() - 1 for table in _dense_tables(dense)]
+        self.dense = dense
+
+    def tensors(self, grammar: Grammar) -> DenseGrammar:
+        """Return the tensors, filled anew with the weights of a grammar that has these rules."""
+        for n, (table, tensor) in enumerate(
+            zip(_tables(grammar), _dense_tables(self.dense), strict=True)
+        ):
+            weights = tensor.new_tensor([table[rule] for rule in self.rules[n]])
+            tensor.put_(self.places[n], weights[self.numbers[n]])
+        return self.dense
+
+    def by_rule(self, counts: DenseGrammar) -> Grammar:
+        """Return each rule's count. One whose child is both phrase and tag has several places."""
+        tables = []
+        for n, tensor in enumerate(_dense_tables(counts)):
+            sums = self.numbers[n].bincount(tensor.take(self.places[n]), len(self.rules[n]))
+            tables.append(dict(zip(self.rules[n], sums.tolist(), strict=True)))
+        return Grammar(*tables)
+
+
+def _tables(grammar: Grammar) -> list[dict[Any, float]]:
+    return [grammar.start, grammar.binary, grammar.lexical]
+
+
+def _dense_tables(grammar: DenseGrammar) -> list[Tensor]:
+    return [grammar.start, grammar.rules, grammar.lexicon]
+
+
+def with_dictionary(model: CompositionalModel) -> CompositionalModel:
+    """Return a model from ``as_tensors`` with the paper's lexicon (16), whose weights are 0 or 1.
+
+    A tag's words may sum to less than 1, if its symbol also makes phrases. That share moves into
+    the rules that choose the tag, so that it is not lost.
+    """
+    grammar = cast(DenseGrammar, model.grammar)
+    share = torch.cat([grammar.start.new_ones(grammar.phrases), grammar.lexicon.sum(0)])
+    allowed = (grammar.lexicon > 0).to(share.dtype)  # (words, tags)
+    rules = grammar.rules * share[:, None] * share  # (parents, left children, right children)
+    return replace(model, grammar=DenseGrammar(grammar.start * share, allowed, rules))
