@@ -28,9 +28,8 @@ from clm_lite.experiments.download import load_corpus
 from clm_lite.experiments.stanford import as_the_authors, entries, vocabulary_of
 from clm_lite.formats.stanford_file import read_stanford, stanford_path
 from clm_lite.grammar import Grammar
-from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.stanford_grammar import StanfordGrammar
-from clm_lite.models.tensor_parser import TensorParser
+from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
 from clm_lite.ranking import log_weight
 
 
@@ -104,18 +103,23 @@ def beside_nltk(folder: Path) -> None:
         {rule: weight for rule, weight in weights.items() if len(rule) == 2},
     ).indexed()
     vocabulary = Vocabulary(grammar.words)
-    model = CompositionalModel(vocabulary, SparseGrammar.from_grammar(grammar, vocabulary))
     phrases, tags = symbol_names(grammar)
-    sparse = TensorParser(model, None, phrases + tags)
+    named = NamedGrammar(
+        SparseGrammar.from_grammar(grammar, vocabulary), vocabulary, phrases + tags
+    )
+
+    def sparse(words):
+        return TensorForest(named, words).best_derivation()
+
     viterbi = nltk.ViterbiParser(pcfg, max_time=None)
-    sparse.best_tree(trees[0].words)
+    sparse(trees[0].words)
     print(Counter("binary" if len(rule) == 3 else "lexical" for rule in weights))
 
     for length in (10, 15):
         words = next(tree.words for tree in trees if len(tree.words) == length)
         [theirs], nltk_seconds = timed(lambda words=words: list(viterbi.parse(words)))
         print(f"{length} words: NLTK {nltk_seconds:.2f} s")
-        for name, parse in [("loops", partial(best_tree, grammar)), ("sparse", sparse.best_tree)]:
+        for name, parse in [("loops", partial(best_tree, grammar)), ("sparse", sparse)]:
             tree, seconds = timed(partial(parse, words))
             assert isclose(log_weight(grammar, tree), log(theirs.prob()))
             print(f"  {name}: {seconds:.3f} s, {nltk_seconds / seconds:.0f} times as fast")

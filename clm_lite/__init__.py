@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from clm_lite.formats.parse_tree import ParseTree as ParseTree
     from clm_lite.formats.reading import read as read
     from clm_lite.formats.text import Text as Text
-    from clm_lite.models.loading import load as load
     from clm_lite.models.model import Model as Model
+    from clm_lite.models.model import load as load
     from clm_lite.training.train import train as train
 
 _MODULES = {
@@ -33,7 +33,7 @@ _MODULES = {
     "UNKNOWN": "corpus",
     "compare": "evaluation.comparing",
     "evaluate": "evaluation.evaluating",
-    "load": "models.loading",
+    "load": "models.model",
     "read": "formats.reading",
     "train": "training.train",
 }

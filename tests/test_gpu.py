@@ -9,16 +9,16 @@ import torch
 from clm_lite._support.training import seeded
 from clm_lite.batched import prefix
 from clm_lite.batched.composers import PaperComposer, RichComposer
-from clm_lite.batched.decode import Decoder
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.em import EmSettings, train_em
 from clm_lite.batched.factored import FactoredGrammar
-from clm_lite.batched.forest import Forest
 from clm_lite.batched.hints import Hints
 from clm_lite.batched.induce import random_grammar
 from clm_lite.batched.inside import inside, split_posteriors
 from clm_lite.batched.score import gradients, log_scores
 from clm_lite.batched.spans import Batch
+from clm_lite.corpus import Vocabulary
+from clm_lite.models.compositional import CompositionalModel
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -83,14 +83,12 @@ def word_by_word(grammar, composer):
 
 
 def questions_about_trees(grammar, composer):
-    forest = Forest(grammar, SENTENCE, composer.requires_grad_(False))
-    names = [str(number) for number in range(grammar.symbols)]
-    words = tuple(map(str, SENTENCE))
-    ranked = Decoder(grammar, names).ranked_trees(forest, words, 1, lambda i, j: True)
-    _, best_weight = next(ranked)
-    samples = forest.sample_trees(words, names, 5, Random(0))
-    sizes = [len(str(tree)) for tree in samples]
-    return [best_weight, forest.entropy(), sizes, *forest.posteriors().values()]
+    vocabulary = Vocabulary(map(str, range(1, len(grammar.lexicon))))
+    forest = CompositionalModel(vocabulary, grammar, composer).forest(vocabulary.decode(SENTENCE))
+    [(_, best_weight)] = forest.best_trees(1)
+    sizes = [len(str(tree)) for tree in forest.sample_trees(5, Random(0))]
+    posteriors = [posterior for posterior, _ in forest.posteriors().values()]
+    return [best_weight, forest.entropy(), sizes, posteriors]
 
 
 def computed(question, make_grammar, make_composer, device, dtype):

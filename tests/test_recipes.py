@@ -14,14 +14,14 @@ from clm_lite import toy
 from clm_lite._support.training import seeded
 from clm_lite.batched.composers import RichComposer
 from clm_lite.batched.dense import DenseGrammar
-from clm_lite.batched.partition import Estimate, estimate_z
+from clm_lite.batched.partition import Estimate
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
 from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.training.factored import GrammarSettings, induce_grammar
-from clm_lite.training.nce import NceSettings, add_energies, nce_loss
+from clm_lite.training.nce import NceSettings, add_energies, estimate_z, nce_loss
 from clm_lite.training.paper import common_tags
 
 AB = Vocabulary("ab")

@@ -12,9 +12,10 @@ from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.modern import Lstm, NetworkSettings, Transformer, train_network
 from clm_lite.corpus import UNKNOWN, Vocabulary
 from clm_lite.metrics import perplexity
+from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.mixture import Mixture, mixing_weights
 from clm_lite.semirings import LOG_SUM, semiring_total
-from clm_lite.training.factored import mix, normalized, unmix
+from clm_lite.training.factored import mix, unmix
 
 WORDS = Vocabulary("ab")
 
@@ -73,7 +74,7 @@ def test_mixing_weights_match_a_closed_form():
 
 @pytest.mark.filterwarnings("ignore:too little text")
 def test_a_mixture_with_a_grammar_shares_out_all_the_probability():
-    grammar = normalized(WORDS, random_mixture().to(torch.float64))
+    grammar = CompositionalModel.normalizing(WORDS, random_mixture().to(torch.float64))
     members = [grammar, Lstm(WORDS, 4, 1).eval(), KneserNey.train(["ab", "bba"], 2)]
     mixture = Mixture(members, np.array([0.5, 0.3, 0.2]))
     following = mixture.each_word([("a", "b", word) for word in ("a", "b", UNKNOWN)])
@@ -82,7 +83,7 @@ def test_a_mixture_with_a_grammar_shares_out_all_the_probability():
 
 
 def test_unmix_gives_back_the_members():
-    whole = normalized(WORDS, random_mixture().to(torch.float64))
+    whole = CompositionalModel.normalizing(WORDS, random_mixture().to(torch.float64))
     text = [words for n in (1, 3) for words in product("ab", repeat=n)]
     again = mix(parts := unmix(whole))
     assert again.score(text) == pytest.approx(whole.score(text))

@@ -11,7 +11,6 @@ import clm_lite
 from clm_lite._support.training import seeded
 from clm_lite.batched.collapsed import CollapsedGrammar
 from clm_lite.batched.composers import PaperComposer
-from clm_lite.batched.decode import Decoder
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.em import e_step
 from clm_lite.batched.inside import inside, split_posteriors
@@ -21,7 +20,7 @@ from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.models import written
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.tensor_parser import TensorParser
+from clm_lite.models.tensor_forest import TensorForest
 
 PHRASES, TAGS, CHILDREN, WORDS = 6, 4, 9, 5
 RANDOM = Random(0)
@@ -112,14 +111,15 @@ def test_a_written_grammar_gives_the_same_on_the_loops_and_as_a_sparse_one(tmp_p
 
 def test_a_viterbi_chart_is_freed_as_soon_as_its_tree_is_found(grammar, monkeypatch):
     charts = []
-    viterbi = Decoder.viterbi
+    viterbi = TensorForest._viterbi
 
     def watched(*arguments):
         chart = viterbi(*arguments)
         charts.append(weakref.ref(chart))
         return chart
 
-    monkeypatch.setattr(Decoder, "viterbi", watched)
-    parser = TensorParser(CompositionalModel(Vocabulary("abcd"), grammar), None)
-    assert parser.best_tree("abc") is not None
+    monkeypatch.setattr(TensorForest, "_viterbi", watched)
+    assert (
+        CompositionalModel(Vocabulary("abcd"), grammar).forest(tuple("abc")).best_tree() is not None
+    )
     assert [chart() for chart in charts] == [None]

@@ -20,7 +20,6 @@ from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.model_file import NEWEST_FORMAT, read_record, write_record
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.storage import pack
 from clm_lite.toy import GRAMMAR, sample_text
 
 # Written by each release, with what they gave then. Never write them again: a new format gets a
@@ -54,13 +53,13 @@ MODELS = every_kind()
 
 @pytest.fixture
 def path(tmp_path):
-    write_record(tmp_path / "model", *pack(MODELS["paper"]))
+    write_record(tmp_path / "model", *MODELS["paper"].record())
     return tmp_path / "model"
 
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_model_scores_the_same_after_saving_and_loading(kind, path):
-    write_record(path, *pack(MODELS[kind]))
+    write_record(path, *MODELS[kind].record())
     expected = MODELS[kind].score(SENTENCES)
     assert read_record(path)[0]["format"] == NEWEST_FORMAT
     with warnings.catch_warnings(action="ignore"):
@@ -130,7 +129,7 @@ def test_other_programs_tensors_are_refused(path):
 
 
 def test_a_missing_part_is_refused(path):
-    fields, tensors = pack(MODELS["paper"])
+    fields, tensors = MODELS["paper"].record()
     del tensors["composer.W"]
     write_record(path, fields, tensors)
     with pytest.raises(ValueError, match="do not make a model"):

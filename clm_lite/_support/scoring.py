@@ -1,4 +1,4 @@
-"""The one thing that evaluation knows about a language model."""
+"""The contract for a language model: all that ``clm_lite.Model`` and evaluation know of one."""
 
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -13,8 +13,25 @@ Scores = NDArray[np.float64]
 
 @runtime_checkable
 class LanguageModel(Protocol):
-    """Anything that scores sentences. If its scores are log probabilities, it says so with an
-    attribute ``normalized = True``.
+    """Anything that scores sentences. That is enough to measure it.
+
+    A ``Model`` needs its ``words`` too: a set, with ``UNKNOWN`` if it reads other words as that.
+    It then offers whatever else the language model has of these, in the model's own spelling:
+
+    ====================================== =====================================================
+    ``kind``, ``normalized``               a name to show; whether scores are log probabilities
+    ``spelling``                           how it reads words, if not as a plain ``Spelling``
+    ``record()``, ``from_record(...)``     its file's fields and tensors: see ``models.kinds``
+    ``each_word(sentences)``               each word's log probability, given those before it
+    ``next_words(prefixes, words)``        each word's probability of coming next, and the end's
+    ``draw(count, random, max_words)``     sentences by their probability; None for one too long
+    ``forest(words)``                      a ``Forest``, for every question about trees
+    ``form``                               its rules in the user's own labels, or None
+    ``as_grammar(limits)``                 the same as a chapter's ``Grammar``
+    ``as_rules(limits)``                   the same for a grammar file
+    ``as_tensors(limits)``                 its grammar alone, for energies to be trained on
+    ``with_energies(clm)``, ``clm``        itself with those energies; the tensors that have them
+    ====================================== =====================================================
     """
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:

@@ -7,11 +7,13 @@ from functools import cached_property
 from itertools import accumulate
 from math import log
 from random import Random
+from typing import Self
 
 import numpy as np
 
 from clm_lite._support.scoring import Scores
 from clm_lite.corpus import END, UNKNOWN, Sentence
+from clm_lite.formats.model_file import Fields, Tensors
 
 # Each holds a space, so no word of a text can be mistaken for it.
 START = "<sentence start>"
@@ -117,8 +119,31 @@ class KneserNey:
         rows = {c: [self.probability(word, c) for word in (*words, END)] for c in set(contexts)}
         return np.array([rows[context] for context in contexts])
 
-    def draw(self, random: Random, max_words: int) -> Ngram | None:
-        """One sentence, or None if it grows too long."""
+    def draw(self, count: int, random: Random, max_words: int) -> list[Ngram | None]:
+        """Sentences by their probability. One that grows too long is None."""
+        return [self._draw_sentence(random, max_words) for _ in range(count)]
+
+    def record(self) -> tuple[Fields, Tensors]:
+        """For each length, its file has a table of word numbers and counts."""
+        import torch  # which nothing else here needs
+
+        words = sorted({word for ngram in self.counts for word in ngram})
+        numbers = {word: number for number, word in enumerate(words)}
+        tables = defaultdict(list)
+        for ngram, count in self.counts.items():
+            tables[f"{len(ngram)}-grams"].append([numbers[word] for word in ngram] + [count])
+        tensors = {name: torch.tensor(rows, dtype=torch.int32) for name, rows in tables.items()}
+        return {"kind": self.kind, "words": words, "discounts": self.discounts}, tensors
+
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors) -> Self:
+        counts: Counter[Ngram] = Counter()
+        for table in tensors.values():
+            for *numbers, count in table.tolist():
+                counts[tuple(fields["words"][number] for number in numbers)] = count
+        return cls(counts, fields["discounts"])
+
+    def _draw_sentence(self, random: Random, max_words: int) -> Ngram | None:
         words = [START]
         while len(words) <= max_words + 1:
             word = self._draw_word(random, tuple(words[max(0, len(words) - self.order + 1) :]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from clm_lite._support.stopping import Epochs
 from clm_lite._support.training import fit, seeded
 from clm_lite.baselines.network import Network
 from clm_lite.corpus import Sentence, Vocabulary
+from clm_lite.formats.model_file import Fields, Tensors
 
 HEADS = 4
 PAIRS_AT_ONCE = 2**20  # of a query and a key, so that a very long line needs little memory
@@ -60,6 +61,14 @@ class TiedNetwork(Network):
         vectors = self.output.weight.index_select(0, ids)
         kept = dropout(vectors.new_ones(len(ids), 1), self.word_dropout, self.training)
         return dropout(self.gain * kept * vectors, drop)
+
+    def record(self) -> tuple[Fields, Tensors]:
+        fields, tensors = super().record()
+        return fields | {"dim": self.dim, "layers": self.layers}, tensors
+
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors) -> Self:
+        return cls._with_weights(fields, tensors, dim=fields["dim"], layers=fields["layers"])
 
 
 class Lstm(TiedNetwork):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
 from clm_lite._support.scoring import Scores
-from clm_lite.corpus import Sentence, Vocabulary
+from clm_lite.corpus import Sentence, Vocabulary, Words
+from clm_lite.formats.model_file import Fields, Tensors
 
 TOKENS_AT_ONCE = 2048  # each needs a number for every word of the vocabulary
 
@@ -81,8 +83,21 @@ class Network(nn.Module):
         packed = PackedSequence(ids.T.flatten(), torch.full((length,), count))
         return self.output(self.states(packed, 0.0)[-count:]).softmax(1)
 
-    def draw(self, random: Random, max_words: int) -> tuple[str, ...] | None:
-        """One sentence, or None if it grows too long."""
+    def draw(self, count: int, random: Random, max_words: int) -> list[Words | None]:
+        """Sentences by their probability. One that grows too long is None."""
+        return [self._draw_sentence(random, max_words) for _ in range(count)]
+
+    def record(self) -> tuple[Fields, Tensors]:
+        return {"kind": self.kind, "words": self.vocabulary.words}, self.state_dict()
+
+    @classmethod
+    def _with_weights(cls, fields: Fields, tensors: Tensors, **sizes: Any) -> Self:
+        with torch.device("meta"):  # no random start is drawn only to be overwritten
+            model = cls(Vocabulary(fields["words"]), **sizes)
+        model.load_state_dict({name: table.float() for name, table in tensors.items()}, assign=True)
+        return model.eval()
+
+    def _draw_sentence(self, random: Random, max_words: int) -> Words | None:
         ids: list[int] = []
         while len(ids) <= max_words:
             [probabilities] = self._following(torch.tensor([[self.mark, *ids]])).tolist()

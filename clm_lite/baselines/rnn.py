@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from clm_lite._support.stopping import Epochs
 from clm_lite._support.training import fit, seeded
 from clm_lite.baselines.network import Network
 from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
+from clm_lite.formats.model_file import Fields, Tensors
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Rnn(Network):
         self.vectors = nn.Parameter(0.1 * torch.randn(self.mark + 1, hidden))
         self.recurrent = nn.Linear(hidden, hidden)
         self.output = nn.Linear(hidden, self.mark + 1)
+
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors) -> Self:
+        return cls._with_weights(fields, tensors, hidden=tensors["vectors"].shape[1])
 
     def states(self, previous: PackedSequence, drop: float) -> Tensor:
         """``previous`` lists the tokens one time step after another, longest sentence first."""

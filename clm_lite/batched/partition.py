@@ -1,18 +1,16 @@
 """Estimating the normalizer Z by importance sampling from the grammar ("Do trees help?")."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log, sqrt
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from clm_lite._support.training import seeded
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
-from clm_lite.models.compositional import CompositionalModel
 
 MIN_EFFECTIVE_SIZE = 200
 
@@ -81,21 +79,3 @@ class Probe:
         ratios = log_scores(self.grammar, self.short, composer) - self.log_grammar
         log_weights[: len(self.short)] = ratios.numpy()
         return Estimate(self.log_mass, log_weights, self.lengths)
-
-
-def estimate_z(model: CompositionalModel, samples: int, seed: int = 0) -> Estimate:
-    """Return an estimate of the model's Z from this many fresh samples of its grammar."""
-    if model.composer is None or model.energy_limit is None:
-        raise ValueError("estimating Z needs a model with energies and a limit on their length")
-    with seeded(seed):
-        return Probe(model.grammar, samples, model.energy_limit).estimate(model.composer)
-
-
-def error_of_z(model: CompositionalModel) -> float:
-    """Return the standard error of the model's log Z, which is measured if its file lacks it."""
-    if model.log_z_error is not None:
-        return model.log_z_error
-    # The error falls with the root of the samples, and ``train`` took five times this many.
-    grammar, composer = model.in_float64()
-    model = replace(model, grammar=grammar, composer=composer)
-    return estimate_z(model, samples=2000).standard_error / sqrt(5)

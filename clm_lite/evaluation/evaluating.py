@@ -134,7 +134,7 @@ def evaluate(
         if draws:
             result = _with_contrast(result, outcome)
         if normalized or getattr(model, "normalized", False):
-            is_estimate = getattr(model, "kind", None) == "clm"
+            is_estimate = isinstance(model, Model) and model.estimates_z
             result = replace(
                 result, perplexity=outcome.perplexity(), perplexity_is_estimate=is_estimate
             )

@@ -22,8 +22,7 @@ from clm_lite.formats.prose import split_words
 from clm_lite.formats.reading import path_or_sentences
 from clm_lite.formats.text import Sentences, Text, Words, check_lengths
 from clm_lite.grammar import Grammar
-from clm_lite.models.loading import load
-from clm_lite.models.model import Model
+from clm_lite.models.model import Model, load
 
 NOTHING_TO_MEASURE = "with 0 draws there is nothing to measure: no trees, and no probabilities"
 INDUCED_LABEL = re.compile(r"[NT]\d+|ROOT")
@@ -42,7 +41,7 @@ def opened(given: Given, limits: Limits = DEFAULT_LIMITS) -> Scored:
         return given
     words = getattr(given, "words", None)
     if isinstance(words, set | frozenset) and UNKNOWN in words:
-        return Model(given, limits)  # type: ignore[arg-type]
+        return Model(given, limits)
     return given
 
 

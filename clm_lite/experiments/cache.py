@@ -20,14 +20,14 @@ from clm_lite._support.files import cache_dir
 from clm_lite._support.scoring import Scores
 from clm_lite.corpus import Sentence
 from clm_lite.formats.model_file import read_record, write_record
-from clm_lite.models.storage import Stored, pack, unpack
+from clm_lite.models.kinds import from_record
 
 PACKAGE = Path(__file__).parents[1]
 ONLY_SHOW = {"pictures", "display", "classroom", "cli"}  # folders that no result depends on
 # An argument may be built from these. Any other code could change without our seeing it.
 KNOWN_PACKAGES = {"clm_lite", "torch", "numpy", "builtins", "collections", "copyreg", "functools"}
 
-Result = TypeVar("Result", bound=Stored | dict[str, Any])
+Result = TypeVar("Result")
 _bill: ContextVar[dict[str, float]] = ContextVar("bill")
 
 
@@ -47,12 +47,14 @@ def cached(function: Callable[..., Result], *arguments: Any) -> Result:
             fields, tensors = read_record(path)
         except (FileNotFoundError, ValueError):  # missing or damaged
             start = process_time()
-            result = function(*arguments)
-            fields, tensors = ({"data": result}, {}) if isinstance(result, dict) else pack(result)
+            result: Any = function(*arguments)
+            fields, tensors = (
+                ({"data": result}, {}) if isinstance(result, dict) else result.record()
+            )
             write_record(path, fields | {"seconds": process_time() - start}, tensors)
             fields, tensors = read_record(path)  # so that the first call gives just what others do
     _bill.get({})[key] = fields.pop("seconds")
-    return cast(Result, fields["data"] if "data" in fields else unpack(fields, tensors))
+    return cast(Result, fields["data"] if "data" in fields else from_record(fields, tensors))
 
 
 @contextmanager
@@ -69,8 +71,8 @@ def billed() -> Iterator[dict[str, float]]:
 class Remembered:
     """A model whose scores of a text are cached, under the content of its file."""
 
-    def __init__(self, model: Stored) -> None:
-        self.record = pack(model)
+    def __init__(self, model: Any) -> None:
+        self.record = model.record()
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
         return np.array(cached(_score, self.record, sentences)["scores"])
@@ -80,11 +82,11 @@ class Remembered:
 
 
 def _score(record: Any, sentences: Sequence[Sentence]) -> dict[str, Any]:
-    return {"scores": unpack(*record).score(sentences).tolist()}
+    return {"scores": from_record(*record).score(sentences).tolist()}
 
 
 def _each_word(record: Any, sentences: Sequence[Sentence]) -> dict[str, Any]:
-    return {"scores": [row.tolist() for row in unpack(*record).each_word(sentences)]}
+    return {"scores": [row.tolist() for row in from_record(*record).each_word(sentences)]}
 
 
 def fingerprint(*values: object) -> str | None:

@@ -22,9 +22,8 @@ from clm_lite.experiments.fair import (
     fair_trial,
 )
 from clm_lite.formats.model_file import write_record
-from clm_lite.models.loading import load
 from clm_lite.models.mixture import Mixture
-from clm_lite.models.storage import pack
+from clm_lite.models.model import load
 from clm_lite.training.factored import unmix
 
 NETWORKS = {"LSTM": "lstm", "second LSTM": "lstm2", "Transformer": "transformer"}
@@ -60,10 +59,10 @@ def write_models(folder: Path) -> None:
     """The networks are kept in half precision, which moves a perplexity by under 0.01."""
     trainer = Trainer(*fair_corpus(), FairSettings())
     repaired, _ = trainer.energies(trainer.pcfg())
-    write_record(folder / "clm.model", *pack(repaired))
-    write_record(folder / "paper.model", *pack(trainer.paper_model()))
+    write_record(folder / "clm.model", *repaired.record())
+    write_record(folder / "paper.model", *trainer.paper_model().record())
     for member, name in NETWORKS.items():
-        fields, tensors = pack(MEMBER_MODELS[member](trainer))
+        fields, tensors = MEMBER_MODELS[member](trainer).record()
         halved = {key: weights.half() for key, weights in tensors.items()}
         write_record(folder / f"{name}.model", fields, halved)
 

@@ -29,14 +29,12 @@ from clm_lite.evaluation.comparison import Found, Measured, sentence_f1
 from clm_lite.experiments.cache import cached
 from clm_lite.experiments.results import Report, frame
 from clm_lite.experiments.wsj import load_wsj
-from clm_lite.formats.limits import DEFAULT_LIMITS
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
 from clm_lite.formats.plain_words import RARE, PlainSpelling, plain_vocabulary, without_marks
 from clm_lite.formats.text import Words, as_text
 from clm_lite.metrics import perplexity
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.loading import load
-from clm_lite.models.model import Model
+from clm_lite.models.model import Model, load
 from clm_lite.training.syntax import (
     HOLD_OUT,
     SyntaxSettings,
@@ -140,7 +138,7 @@ def seed_row(seed: int) -> str:
 
 def as_model(core: CompositionalModel) -> Model:
     """A grammar over plain words, as ``train`` would hand it out."""
-    return Model(core, DEFAULT_LIMITS, plain_words=True)
+    return Model(replace(core, plain_words=True))
 
 
 def by_hints_alone(sentence: Words, settings: SyntaxSettings) -> ParseTree:

@@ -98,7 +98,7 @@ def short(trees: Iterable[ParseTree]) -> list[ParseTree]:
 
 def forest_of(parser: TreebankParser, gold: ParseTree) -> PrunedForest | None:
     """Return the likely trees over the gold tree's words."""
-    return parser.forest(parser.entries(gold.words))
+    return parser.pruned(parser.entries(gold.words))
 
 
 def by_max_rule(forest: PrunedForest | None) -> ParseTree | None:

@@ -31,7 +31,7 @@ from clm_lite.experiments.treebank import (
 )
 from clm_lite.experiments.wsj import GoldTrees, load_gold_trees
 from clm_lite.formats.stanford_file import NAME, stanford_path
-from clm_lite.models.loading import load
+from clm_lite.models.model import load
 from clm_lite.parse_trees import ParseTree
 
 STANFORD = "the Stanford grammar"

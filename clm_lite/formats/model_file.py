@@ -19,6 +19,12 @@ Fields = dict[str, Any]
 Tensors = dict[str, "Tensor"]
 
 
+def part_of(part: str, tensors: Tensors) -> Tensors:
+    """The tensors whose names start with ``part`` and a dot, by the rest of their names."""
+    prefix = f"{part}."
+    return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
+
+
 def is_saved_model(path: Path) -> bool:
     """Whether the file starts as a model does, whatever its name. Bytes 0-7 are a length."""
     with path.open("rb") as file:

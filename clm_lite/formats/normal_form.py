@@ -6,6 +6,7 @@ rules is folded into the rule at its foot. No sentence's total weight changes on
 
 import operator
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -92,6 +93,20 @@ class NormalForm:
     @cached_property
     def _best_chains(self) -> Chains:
         return self._closure(max)
+
+    @property
+    def is_unweighted(self) -> bool:
+        """Whether every rule weighs 1, as in a ``.cfg``."""
+        return all(weight == 1 for *_, weight in self.rules)
+
+    def record(self) -> dict[str, Any]:
+        """Its fields in a model file."""
+        return {"start": self.start, "rules": self.rules}
+
+    @classmethod
+    def from_record(cls, fields: dict[str, Any]) -> "NormalForm":
+        """The limit on rules was met when the model was made: what was saved must load."""
+        return cls(fields["start"], fields["rules"], sys.maxsize)
 
     @cached_property
     def best(self) -> Grammar:

@@ -5,9 +5,11 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from typing import Any
 
-from clm_lite.corpus import UNKNOWN
-from clm_lite.formats.parse_tree import escape_brackets
+from clm_lite.corpus import END, UNKNOWN
+from clm_lite.formats.parse_tree import ParseTree, escape_brackets
 from clm_lite.formats.text import Words
 from clm_lite.trees import Span
 
@@ -93,6 +95,44 @@ class Spelling:
         pairs = zip(sentence, self.match(sentence), strict=True)
         return [word for word, matched in pairs if matched == UNKNOWN]
 
+    def read_tree(self, tree: ParseTree) -> ParseTree | None:
+        """The tree over the model's words, without what it skips."""
+        ends = [end - 1 for _, end in self.extents(tree.words)]
+        entry_at = dict(zip(ends, self.match(tree.words), strict=True))
+        positions = count()
+
+        def read(part: ParseTree) -> ParseTree | None:
+            each = (
+                entry_at.get(next(positions)) if isinstance(child, str) else read(child)
+                for child in part.children
+            )
+            children = tuple(filter(None, each))
+            return ParseTree(part.label, children) if children else None
+
+        return read(tree)
+
+    def write_tree(self, tree: ParseTree, sentence: Words) -> ParseTree:
+        """The reverse. A skipped mark joins the phrase that joins its two neighbours."""
+        extents = iter(self.extents(sentence))
+
+        def copy(part: ParseTree | str) -> tuple[Span, list[ParseTree | str]]:
+            """The part's span in the sentence, and what stands for it there."""
+            if isinstance(part, str):
+                start, end = next(extents)
+                return (start, end), list(sentence[start:end])
+            (start, end), children = copy(part.children[0])
+            for child in part.children[1:]:
+                (child_start, child_end), copies = copy(child)
+                children += [*sentence[end:child_start], *copies]
+                end = child_end
+            if part is tree:
+                children = [*sentence[:start], *children, *sentence[end:]]
+            return (start, end), [ParseTree(part.label, tuple(children))]
+
+        _, [root] = copy(tree)
+        assert isinstance(root, ParseTree)
+        return root
+
     def warn_if_many_unknown(self, sentences: Sequence[Words]) -> None:
         """Name a few of the unknown words and the likely cause."""
         unknown = Counter(word for sentence in sentences for word in self.unknown(sentence))
@@ -128,3 +168,8 @@ class Spelling:
 def listing(words: Iterable[str]) -> str:
     """The first few different words, in quotes."""
     return ", ".join(repr(word[:40]) for word in list(dict.fromkeys(words))[:5])
+
+
+def spelling_of(model: Any) -> Spelling:
+    """How a language model reads: in its own way, or else as a plain list of its words."""
+    return getattr(model, "spelling", None) or Spelling(model.words - {END})

@@ -1,1 +1,1 @@
-"""``Model``, ``train``, ``load`` and ``evaluate``, which ``clm_lite`` exports."""
+"""``Model``, the kinds of language model that it can hold, and their ``Forest`` of trees."""

@@ -2,11 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from math import isfinite, log
 from random import Random
-from typing import Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,66 +16,50 @@ from clm_lite._support.progress import is_shown
 from clm_lite._support.scoring import Scores
 from clm_lite._support.training import seeded
 from clm_lite.batched.composers import Composer
-from clm_lite.batched.dense import DenseGrammar, symbol_names
-from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import log_scores
-from clm_lite.batched.sparse import SparseGrammar
-from clm_lite.corpus import UNKNOWN, Vocabulary
-from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.corpus import UNKNOWN
+from clm_lite.formats.limits import how_to_raise
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Words
 from clm_lite.mass import masses
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.obeying import Mask, WordByWord, generate_within, language_of
-from clm_lite.models.storage import Stored
+from clm_lite.models.obeying import Mask, generate_within, language_of
 from clm_lite.models.written import WrittenGrammar
 
 PROPOSALS = 3000  # that a clm can afford to weigh. With few sentences, they buy a higher ceiling
 CEILINGS = (20, 100)  # times the mean weight
 AT_ONCE = (100, 2000)  # proposals
-MOST_DENSE = 50  # symbols
 PATIENCE = 1000  # draws that may be too long for each that is kept
 
 
-class Loaded(Protocol):
-    """What generating uses of a ``Model``."""
-
-    core: Stored
-    limits: Limits
-
-    def written_form(self) -> NormalForm | None: ...
-
-
 def generate(
-    model: Loaded,
+    model: Any,
     spelling: Spelling,
     count: int,
     seed: int,
-    grammar: Loaded | None,
+    rules: NormalForm | None,
     particles: int | None,
+    max_words: int,
 ) -> list[Words]:
-    """What ``Model.generate`` returns."""
-    core = _with_probabilities(model.core)
-    max_words = model.limits.words
-    if grammar is None:
-        if particles is not None:
-            raise ValueError("particles are used only with a grammar")
-        return _generate_freely(core, count, seed, max_words)
-    mask = Mask(_word_by_word(core), spelling, language_of(grammar.written_form()))
-    return generate_within(mask, count, particles, Random(seed), max_words)
-
-
-def _with_probabilities(model: Stored) -> Stored:
-    """The model itself, or for a grammar without weights, a PCFG."""
-    if model.normalized:
-        return model
-    if isinstance(model, WrittenGrammar) and all(rule[-1] == 1 for rule in model.form.rules):
-        return WrittenGrammar(_with_equal_weights(model.form), normalized=True)
-    raise ValueError(
-        "this model's scores are not probabilities, so it cannot generate: its weights do not sum "
-        "to 1, as with the paper's dictionary lexicon, or it has energies with no estimate of Z"
-    )
+    """What ``Model.generate`` returns for a language model. ``rules`` are those to obey."""
+    if not model.normalized:
+        form = getattr(model, "form", None)
+        if not (form and form.is_unweighted and not getattr(model, "clm", None)):
+            raise ValueError(
+                "this model's scores are not probabilities, so it cannot generate: its weights do "
+                "not sum to 1, as with the paper's dictionary lexicon, or it has energies with no "
+                "estimate of Z"
+            )
+        model = WrittenGrammar(_with_equal_weights(form), normalized=True)
+    if rules:
+        mask = Mask(model, spelling, language_of(rules))
+        return generate_within(mask, count, particles, Random(seed), max_words)
+    if particles is not None:
+        raise ValueError("particles are used only with a grammar")
+    sentences = _generate_freely(model, count, Random(seed), max_words)
+    known = model.words  # a treebank's classes are not among them
+    return [tuple(word if word in known else UNKNOWN for word in words) for words in sentences]
 
 
 def _with_equal_weights(form: NormalForm) -> NormalForm:
@@ -95,25 +79,10 @@ def _with_equal_weights(form: NormalForm) -> NormalForm:
     return NormalForm({A: mass[A] / total for A in grammar.start}, rules, sys.maxsize)
 
 
-def _word_by_word(model: Stored) -> WordByWord:
-    """A grammar predicts its next word fastest as tensors."""
-    if isinstance(model, WrittenGrammar):
-        grammar = model.form.summed
-        vocabulary = Vocabulary(model.words)
-        is_small = sum(map(len, symbol_names(grammar))) <= MOST_DENSE
-        kind = DenseGrammar if is_small else SparseGrammar
-        return CompositionalModel(vocabulary, kind.from_grammar(grammar, vocabulary))
-    return cast(WordByWord, getattr(model, "language_model", model))
-
-
-def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> list[Words]:
+def _generate_freely(model: Any, count: int, random: Random, max_words: int) -> list[Words]:
     """``count`` sentences of 1 to ``max_words`` words, each drawn with its probability."""
-    if hasattr(model, "language_model"):  # a treebank's grammar, whose classes are unknown words
-        drawn = _generate_freely(cast(Stored, model.language_model), count, seed, max_words)
-        return [tuple(w if w in model.words else UNKNOWN for w in words) for words in drawn]
-    random = Random(seed)
 
-    def draw_until(wanted: int, attempt: Callable[[int], Sequence[Words | None]]) -> list[Words]:
+    def draw(wanted: int) -> list[Words]:
         """A sentence with no words, or with too many to score, is drawn again."""
         sentences: list[Words] = []
         tried = 0
@@ -124,25 +93,19 @@ def _generate_freely(model: Stored, count: int, seed: int, max_words: int) -> li
                         f"the model gives hardly any sentence of 1 to {max_words} words: "
                         f"{how_to_raise('words')}"
                     )
-                sentences += filter(None, attempt(missing))
+                sentences += filter(None, model.draw(missing, random, max_words))
                 tried += missing
         return sentences
 
-    if not isinstance(model, CompositionalModel):
-        return draw_until(count, lambda n: [model.draw(random, max_words) for _ in range(n)])
-    sampler = SentenceSampler(model.grammar)
-
-    def from_grammar(n: int) -> list[Words]:
-        return [model.vocabulary.decode(ids) for ids in sampler(n, max_words) if ids]
-
-    if model.composer is None or count == 0:
-        return draw_until(count, from_grammar)
+    clm = getattr(model, "clm", None)
+    if clm is None or count == 0:
+        return draw(count)
     # Energies have no sampler, so they choose among the grammar's sentences by the weight they add.
-    log_mean_gain = (model.log_z or 0.0) - log(sampler.mass)
-    gains = _Gains(model)
+    log_mean_gain = (clm.log_z or 0.0) - log(clm.sampler.mass)
+    gains = _Gains(clm)
 
     def propose(n: int) -> tuple[list[Words], Scores]:
-        sentences = draw_until(n, from_grammar)
+        sentences = draw(n)
         return sentences, gains(sentences) - log_mean_gain
 
     return choose(propose, count, random)

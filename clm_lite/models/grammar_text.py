@@ -1,49 +1,49 @@
 """Saving a model as a ``.pcfg`` or ``.cfg`` file, if rules alone can give its scores."""
 
+from collections.abc import Callable
 from math import exp
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from clm_lite._support.files import check_output, is_unedited, signed, write_atomically
-from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.factored import FactoredGrammar
+from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.sample import symbol_masses
-from clm_lite.formats.grammar_file import (
-    Production,
-    check_rule_count,
-    grammar_suffix,
-    write_rules,
-)
+from clm_lite.formats.grammar_file import Production, check_rule_count, grammar_suffix, write_rules
+from clm_lite.formats.limits import Limits
 from clm_lite.formats.model_file import is_saved_model
-from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.notation import Item
-from clm_lite.formats.text import Text
-from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.written import WrittenGrammar
-from clm_lite.training.recipe import NO_PROBABILITIES, NO_RULES, WORD_CLASSES, Recipe, Trained
 
 Rules = dict[Production, float]
 
+# Why a grammar file cannot hold a model.
+NO_RULES = "only a pcfg consists of rules alone"
+NO_PROBABILITIES = "its weights are not probabilities"
+WORD_CLASSES = "it reads words by their shapes and endings, which rules cannot do"
 
-def check_before_training(recipe: Recipe, text: Text, path: Path) -> None:
+
+def check_before_training(check_rules: Callable[[], None], path: Path) -> None:
     """Refuse now what ``save_grammar`` would refuse when the training is over."""
     _check_replaceable(path)
     try:
-        recipe.check_writable_as_rules(text)
+        check_rules()
         _check_suffix(path, is_pcfg=True)
     except ValueError as error:
         raise _refusal(path, error) from None
 
 
-def save_grammar(model: Trained, path: Path, max_rules: int) -> None:
+def save_grammar(model: Any, path: Path, limits: Limits) -> None:
     """Write rules that NLTK reads, and that ``load`` reads as a model with the same scores."""
     _check_replaceable(path)
     try:
-        start, rules = _rules_of(model, max_rules)
-        _check_suffix(path, model.core.normalized)
-        text = write_rules(start, rules, weighted=model.core.normalized)
+        if not hasattr(model, "as_rules"):
+            raise ValueError(NO_RULES)
+        start, rules = model.as_rules(limits)
+        _check_suffix(path, model.normalized)
+        text = write_rules(start, rules, weighted=model.normalized)
     except ValueError as error:
         raise _refusal(path, error) from None
     write_atomically(path, signed(text, "# {}"))
@@ -67,38 +67,17 @@ def _check_replaceable(path: Path) -> None:
     check_output(path, kind, lambda path: is_unedited(path) or is_saved_model(path))
 
 
-def _rules_of(model: Trained, max_rules: int) -> tuple[str | dict[str, float], Rules]:
-    """Return the start symbol, or the weights of several, and the rules."""
-    core = model.core
-    if core.kind not in ("cfg", "pcfg"):
-        raise ValueError(NO_RULES)
-    if isinstance(core, WrittenGrammar):
-        return core.form.start, core.form.long_rules()
-    if model.plain_words or not isinstance(core, CompositionalModel):
-        raise ValueError(WORD_CLASSES)
-    if not core.normalized:
-        raise ValueError(NO_PROBABILITIES)
-    if model.form and _has_the_weights_of(core, model.form):
-        return model.form.start, model.form.long_rules()
-    return _numbered_rules(core, max_rules)
-
-
-def _has_the_weights_of(core: CompositionalModel, form: NormalForm) -> bool:
-    """A model file may hold tensors that were trained on from its rules' weights."""
-    expected = DenseGrammar.from_grammar(form.summed, core.vocabulary).tensors()
-    found = core.grammar.to(torch.float64).tensors()
-    return all(found[name].allclose(table, rtol=1e-9, atol=0) for name, table in expected.items())
-
-
-def _numbered_rules(core: CompositionalModel, max_rules: int) -> tuple[dict[str, float], Rules]:
+def numbered_rules(
+    grammar: TensorGrammar, vocabulary: list[str], log_z: float, max_rules: int
+) -> tuple[dict[str, float], Rules]:
     """Return the tensors' rules, with the symbols named as in the model's trees.
 
     The model sums to 1 over the trees that end. A file has no place for that normalizer, so each
     rule gets its probability given that the tree ends, which takes the masses of its symbols.
     """
-    grammar = core.grammar.to(torch.float64)
+    grammar = grammar.to(torch.float64)
     is_factored = isinstance(grammar, FactoredGrammar)
-    check_rule_count(len(core.words), grammar.phrases, grammar.tags, is_factored, max_rules)
+    check_rule_count(len(vocabulary), grammar.phrases, grammar.tags, is_factored, max_rules)
     phrases = [f"N{number}" for number in range(grammar.phrases)]
     tags = [f"T{number}" for number in range(grammar.tags)]
     symbols = [Item(name) for name in phrases + tags]
@@ -124,9 +103,9 @@ def _numbered_rules(core: CompositionalModel, max_rules: int) -> tuple[dict[str,
         pairs: list[tuple[Item, ...]] = [(B, C) for B in symbols for C in symbols]
         for A, table in enumerate(grammar.rule_table()):
             add(phrases[A], pairs, table * mass[:, None] * mass / mass[A])
-    words: list[tuple[Item, ...]] = [(Item(word, True),) for word in core.vocabulary.words]
+    words: list[tuple[Item, ...]] = [(Item(word, True),) for word in vocabulary]
     for tag, weights in zip(tags, grammar.lexicon.T, strict=True):
         add(tag, words, weights / weights.sum())
 
-    start = grammar.start * mass / exp(core.log_z or 0.0)
+    start = grammar.start * mass / exp(log_z)
     return {A: w for A, w in zip(phrases + tags, start.tolist(), strict=True) if w > 0}, rules

@@ -1,107 +1,59 @@
 """Opening a saved model or a grammar."""
 
 import os
-import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from clm_lite.formats.grammar_file import TOLERANCE, grammar_suffix, read_rules
-from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
+from clm_lite.formats.limits import Limits
 from clm_lite.formats.lines import read_lines
-from clm_lite.formats.model_file import is_saved_model, read_record
+from clm_lite.formats.model_file import Fields, is_saved_model, read_record
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.stanford_file import NAME, read_stanford, stanford_path
 from clm_lite.grammar import Grammar
-from clm_lite.models.model import Model
+from clm_lite.models.kinds import from_record
 from clm_lite.models.written import WrittenGrammar
 
-if TYPE_CHECKING:
-    from clm_lite.batched.grammar import TensorGrammar
-    from clm_lite.models.compositional import CompositionalModel
-    from clm_lite.models.own_composer import ComposerKind
 
-
-def load(
-    path: str | Path | Grammar,
-    *,
-    limits: Limits = DEFAULT_LIMITS,
-    composer: "ComposerKind | None" = None,
-    grammar: "type[TensorGrammar] | None" = None,
-) -> Model:
-    """Read a saved model, an NLTK ``.pcfg`` or ``.cfg`` file, or a chapter's ``Grammar``.
-
-    A name such as ``"book:syntax"`` or ``"book:clm"`` gives a model that comes with the package.
-    ``"stanford"`` downloads the Stanford parser's English grammar; a ``.ser.gz`` is a copy of it.
-    A file holds no code, so a model with a composer or a kind of grammar of your own needs that
-    class as ``composer`` or ``grammar``.
-    """
-    classes = {"composer": composer, "grammar": grammar}
-    given = [name for name in classes if classes[name] is not None]
+def open_model(path: str | Path | Grammar, limits: Limits, **own: Any) -> tuple[Any, Fields]:
+    """Return the language model that ``load`` is given, and its file's fields if it has any."""
     if not isinstance(path, Grammar):
         path = Path(path).expanduser()
-        if str(path).startswith("book:") and not os.path.exists(path):
-            if given:
-                raise ValueError(f"the book's models have no {given[0]} of your own")
-            return _shipped(str(path).removeprefix("book:"), limits)
-        if path.name.lower().endswith(".ser.gz") or (path == Path(NAME) and not path.is_file()):
-            if given:
-                raise ValueError(f"the Stanford grammar has no {given[0]} of your own")
-            return _stanford(path, limits)
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder, not a model or a grammar")
-        if is_saved_model(path):
-            return _saved(path, limits, **classes)
-    if given:
-        raise ValueError(f"{given[0]}= is for a saved model, and this is not one")
-    written = _from_tables(path, limits) if isinstance(path, Grammar) else _written(path, limits)
-    return Model(written, limits, written.form)
+        if path.is_file() and is_saved_model(path):
+            return _saved(path, **own)
+    if own:
+        raise ValueError(f"{min(own)}= is for a model that you saved, and this is not one")
+    if isinstance(path, Grammar):
+        return _from_tables(path, limits), {}
+    if str(path).startswith("book:") and not os.path.exists(path):
+        return _shipped(str(path).removeprefix("book:"))
+    if path.name.lower().endswith(".ser.gz") or (path == Path(NAME) and not path.is_file()):
+        from clm_lite.models.stanford import EnglishGrammar
+
+        return EnglishGrammar(read_stanford(stanford_path(path))), {"prose": True}
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, not a model or a grammar")
+    return _written(path, limits), {}
 
 
-def model_of(
-    core: Any, limits: Limits, form: NormalForm | None = None, plain_words: bool = False
-) -> Model:
-    """Return the model that a user holds, around a core that was trained or read from a file."""
-    if hasattr(core, "history"):  # a ``TreebankParser``: to import that class would start numba
-        from clm_lite.models.treebank_model import TreebankModel
-
-        return TreebankModel(core, limits)
-    return Model(core, limits, form, plain_words)
-
-
-def _stanford(source: Path, limits: Limits) -> Model:
-    from clm_lite.models.stanford import EnglishModel
-
-    return EnglishModel(read_stanford(stanford_path(source)), limits)
-
-
-def _shipped(name: str, limits: Limits) -> Model:
+def _shipped(name: str) -> tuple[Any, Fields]:
     models = {path.stem: path for path in Path(__file__).with_name("book").glob("*.model")}
     if name == "pcfg":  # it is most of book:clm, and so needs no file of its own
-        from clm_lite.training.factored import normalized
-
-        clm = cast("CompositionalModel", _shipped("clm", limits).core)
-        return Model(normalized(clm.vocabulary, clm.grammar), limits)
+        clm, _ = _shipped("clm")
+        return clm.normalizing(clm.vocabulary, clm.grammar), {}
     if name not in models:
         known = ", ".join(f"book:{stem}" for stem in sorted([*models, "pcfg"]))
         raise ValueError(f"the book has no model book:{name}. It has {known}")
-    return _saved(models[name], limits)
+    return _saved(models[name])
 
 
-def _saved(path: Path, limits: Limits, **classes: Any) -> Model:
-    from clm_lite.models.storage import unpack  # imports torch, which a grammar file does not need
-
+def _saved(path: Path, **own: Any) -> tuple[Any, Fields]:
     fields, tensors = read_record(path)
     try:
-        form = None
-        if "rules" in fields:  # the limit was met when the model was made: what was saved must load
-            form = NormalForm(fields["start"], fields["rules"], max_rules=sys.maxsize)
-        core = unpack(fields, tensors, form, **classes)
-        model = model_of(core, limits, form, plain_words="plain_words" in fields)
-    except (ValueError, LookupError, TypeError) as error:
+        return from_record(fields, tensors, **own), fields
+    except ValueError as error:
         raise ValueError(f"{path} cannot be loaded: {error}") from error
-    model.reads_prose = "prose" in fields
-    return model
 
 
 def _written(path: Path, limits: Limits) -> WrittenGrammar:

@@ -1,6 +1,7 @@
 """The model that a user holds: it cleans sentences, checks them and explains what fails."""
 
 import warnings
+from bisect import bisect
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import repeat
@@ -8,64 +9,64 @@ from math import log
 from numbers import Integral
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-import clm_lite
 from clm_lite._support.progress import progress
 from clm_lite._support.scoring import Scores
-from clm_lite.corpus import END, UNKNOWN
+from clm_lite.chart import spans
+from clm_lite.corpus import UNKNOWN
 from clm_lite.formats.conventions import Conventions
 from clm_lite.formats.grammar_file import grammar_suffix
-from clm_lite.formats.limits import Limits
+from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.model_file import check_writable, write_record
-from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.parse_tree import ParseTree, is_tree
-from clm_lite.formats.plain_words import PlainSpelling
 from clm_lite.formats.reading import prose_from_string
-from clm_lite.formats.spelling import Spelling, listing
+from clm_lite.formats.spelling import listing, spelling_of
 from clm_lite.formats.text import Sentences, Text, Words, as_text, check_lengths
 from clm_lite.grammar import Grammar
+from clm_lite.models.forest import Forest
+from clm_lite.models.loading import open_model
 from clm_lite.models.one_scale import OneScale
-from clm_lite.models.parsing import Parser, Reading
-from clm_lite.models.written import WrittenGrammar
 from clm_lite.trees import Span
 
-if TYPE_CHECKING:  # these import torch, which a written grammar does not need
+if TYPE_CHECKING:  # these are slow to import, and a written grammar needs none of them
     from pandas import DataFrame
 
-    from clm_lite.models.compositional import CompositionalModel
-    from clm_lite.models.storage import Stored
-    from clm_lite.models.tensor_parser import TensorParser
+    from clm_lite.batched.grammar import TensorGrammar
+    from clm_lite.models.own_composer import ComposerKind
 
 SENTENCE_END = "<sentence end>"  # the last row of each sentence, in a table of words
 
 Sentence = str | Iterable[str] | Text  # one sentence: a ``Text`` is a slice such as text[3:4]
 
 
+@final
 class Model:
-    """What ``train`` and ``load`` return. A sentence is a string or a list of words."""
+    """What ``train`` and ``load`` return. A sentence is a string or a list of words.
+
+    Its ``core`` is a ``LanguageModel``, which does the arithmetic on words in its own spelling.
+    A method that the core has no means for raises ``ValueError``.
+    """
 
     def __init__(
         self,
-        core: "Stored",  # does the arithmetic, on words in its own spelling
-        limits: Limits,
-        form: NormalForm | None = None,  # a written or counted grammar's own symbols
-        plain_words: bool = False,  # whether it reads words as ``--syntax`` does
+        core: Any,
+        limits: Limits = DEFAULT_LIMITS,
+        reads_prose: bool = False,
+        training: dict[str, Any] | None = None,
     ) -> None:
         self.core = core
         self.limits = limits
-        self.form = form
-        self.plain_words = plain_words
-        self.normalized = getattr(
-            core, "normalized", False
-        )  #: Whether scores are log probabilities.
-        self.has_trees = self.kind in ("cfg", "pcfg", "clm")  #: Whether it can parse.
-        self.reads_prose = False  #: Whether it splits punctuation off, as it was trained on prose.
-        self._spelling = self._make_spelling()
-        self._parser = self._make_parser()
+        self.reads_prose = (
+            reads_prose  #: Whether it splits punctuation off, as its own text had it.
+        )
+        self.training = training  #: How it was trained, if that was recorded.
+        self.normalized = getattr(core, "normalized", False)  #: Whether it gives probabilities.
+        self.has_trees = hasattr(core, "forest")  #: Whether it can parse.
+        self._spelling = spelling_of(core)
         self._scale = OneScale(self._spelling)
 
     def __repr__(self) -> str:
@@ -73,7 +74,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """One of ``ngram``, ``rnn``, ``lstm``, ``transformer``, ``cfg``, ``pcfg`` and ``clm``."""
+        """A name to show, such as ``ngram``, ``lstm``, ``cfg``, ``pcfg`` or ``clm``."""
         return getattr(self.core, "kind", type(self.core).__name__)
 
     def score(self, sentences: Sentences, *, unknown: str = "spelled") -> Scores:
@@ -129,11 +130,12 @@ class Model:
         text = self.check(sentences, to_parse=True)
         trees = []
         for words, place in zip(progress(text.sentences, "parsing"), text.places, strict=True):
-            reading = self._reading(words)
-            tree = reading.minimum_risk_tree() if decoder == "mbr" else reading.best_tree()
+            tree = None
+            if forest := self._forest(words):
+                tree = forest.minimum_risk_tree() if decoder == "mbr" else forest.best_tree()
             if tree is None:
                 self._warn_no_tree(words, place)
-            trees.append(tree)
+            trees.append(tree and self._spelling.write_tree(tree, words))
         return trees
 
     def best_trees(
@@ -151,44 +153,57 @@ class Model:
         for span in brackets:
             if np.shape(span) != (2,) or not 0 <= span[0] < span[1] <= len(words):
                 raise ValueError(f"a bracket is (i, j) with 0 <= i < j <= {len(words)}, not {span}")
-        found = self._reading(words).best_trees(_whole_number("k", k, least=1), brackets)
+        k = _whole_number("k", k, least=1)
+        ends = [end for _, end in self._spelling.extents(words)]  # of the words that are read
+        read = {(bisect(ends, i), bisect(ends, j)) for i, j in brackets}
+        forest = self._forest(words)
+        found = forest.best_trees(k, read) if forest else []
         if not found and not brackets:
             self._warn_no_tree(words, repr(" ".join(words)))
-        [costs] = self._costs(text)
-        return [(tree, weight + float(costs.sum())) for tree, weight in found]
+        cost = float(self._costs(text)[0].sum())
+        return [(self._spelling.write_tree(tree, words), weight + cost) for tree, weight in found]
 
     def tree_scores(self, trees: Sentences) -> Scores:
         """The log weight of each given tree: -inf, with a warning, if it is not the grammar's."""
         text = self.check(trees, to_parse=True)
         if text and not text.trees:
             raise ValueError("only trees have a tree's score, and these are plain sentences")
-        scores = np.array([self._reading(tree.words).tree_score(tree) for tree in text.trees or []])
-        scores += [costs.sum() for costs in self._costs(text)]
-        for index in np.flatnonzero(scores == -np.inf):
-            warnings.warn(
-                f"{text.places[index]} has a label, rule or word that the grammar lacks",
-                stacklevel=2,
-            )
+        scores = np.array([costs.sum() for costs in self._costs(text)])
+        for index, tree in enumerate(map(self._spelling.read_tree, text.trees or [])):
+            scores[index] += self.core.forest(tree.words).log_weight(tree) if tree else -np.inf
+            if scores[index] == -np.inf:
+                fault = "has a label, rule or word that the grammar lacks"
+                warnings.warn(f"{text.places[index]} {fault}", stacklevel=2)
         return scores
 
     def sample_trees(
         self, sentence: str | Iterable[str], count: int = 1, seed: int = 0
     ) -> list[ParseTree]:
         """Trees of one sentence, each drawn with its probability given the words."""
-        reading = self._parsable(self.check([sentence], to_parse=True))
-        return reading.sample_trees(count, Random(int(seed)))
+        [words] = self.check([sentence], to_parse=True)
+        trees = self._parsable(words).sample_trees(count, Random(int(seed)))
+        return [self._spelling.write_tree(tree, words) for tree in trees]
 
     def span_posteriors(self, sentence: str | Iterable[str]) -> dict[Span, float]:
         """The probability that the words i to j - 1 form a phrase, for each span (i, j)."""
-        return self._parsable(self._with_positions(sentence, to_parse=True)).span_posteriors()
+        [words] = self._with_positions(sentence, to_parse=True)
+        n = len(words)
+        posteriors = {(i, j): 1.0 if j - i in (1, n) else 0.0 for i, j in spans(n)}
+        extents = self._spelling.extents(words)
+        for (i, j), (posterior, _) in self._parsable(words).posteriors().items():
+            start = extents[i][0]
+            end = extents[j - 1][1]
+            if j - i < len(extents) and end - start > 1:
+                posteriors[start, end] = posterior
+        return posteriors
 
     def tree_entropy(self, sentence: str | Iterable[str]) -> float:
         """How unsure the model is of the sentence's tree, in nats: 0 if there is only one.
 
         Trees that differ only in their unary rules count as one.
         """
-        reading = self._parsable(self.check([sentence], to_parse=True))
-        return reading.parser.entropy(reading.words)
+        [words] = self.check([sentence], to_parse=True)
+        return self._parsable(words).entropy()
 
     def generate(
         self,
@@ -211,8 +226,12 @@ class Model:
         if particles is not None:
             particles = _whole_number("particles", particles, least=1)
         if grammar is not None and not isinstance(grammar, Model):
-            grammar = clm_lite.load(grammar, limits=self.limits)
-        return generate(self, self._spelling, count, seed, grammar, particles)
+            grammar = load(grammar, limits=self.limits)
+        rules = getattr(grammar.core, "form", None) if grammar else None
+        if grammar and not rules:
+            raise ValueError("the grammar must be written or counted: any other allows any words")
+        max_words = self.limits.words
+        return generate(self.core, self._spelling, count, seed, rules, particles, max_words)
 
     def generate_trees(
         self,
@@ -229,31 +248,36 @@ class Model:
         self.check([], to_parse=True)
         sentences = self.generate(count, seed, grammar=grammar, particles=particles)
         random = Random(f"trees {seed}")  # not the numbers that chose the sentences
-        return [
-            self._reading(words).sample_trees(1, random)[0]
-            for words in progress(sentences, "trees")
-        ]
+        trees = []
+        for words in progress(sentences, "trees"):
+            [tree] = self.core.forest(self._spelling.match(words)).sample_trees(1, random)
+            trees.append(self._spelling.write_tree(tree, words))
+        return trees
 
     def vector(self, phrase: str | Iterable[str]) -> NDArray[np.float64]:
         """A clm's vector for a word or a phrase, which is the same in every sentence."""
-        if self.kind != "clm":
-            raise ValueError(f"only a clm has phrase vectors, and this model's kind is {self.kind}")
+        clm = self._part("clm", "has no phrase vectors: only a clm has")
         [words] = self.check([phrase])
-        spelled = self._spelling.match(words)
-        vector = cast("TensorParser", self._parser).vector(spelled) if spelled else None
+        entries = self._spelling.match(words)
+        vector = clm.vector(entries) if entries else None
         if vector is None:
             raise ValueError(f"{' '.join(words)!r} has no vector: {self._why_no_tree(words)}")
         return vector
 
+    @property
+    def grammar(self) -> Grammar:
+        """Its rules in normal form, as the chapters' functions take them. A clm's lack energies."""
+        return self._part("as_grammar", "has no grammar to write out")(self.limits)
+
+    @property
+    def estimates_z(self) -> bool:
+        """Whether its probabilities rest on an estimate of the normalizer Z, as a clm's do."""
+        return self.normalized and getattr(self.core, "clm", None) is not None
+
     @cached_property
     def log_z_error(self) -> float:
-        """The standard error that an estimate of log Z adds to every score. Only a clm has one."""
-        if self.kind != "clm" or not self.normalized:
-            return 0.0
-        from clm_lite.batched.partition import error_of_z
-
-        core = getattr(self.core, "language_model", self.core)
-        return error_of_z(cast("CompositionalModel", core))
+        """The standard error that this estimate adds to every score."""
+        return self.core.clm.z_error() if self.estimates_z else 0.0
 
     @property
     def vocabulary_size(self) -> int:
@@ -305,44 +329,33 @@ class Model:
         """The sentence's words that the model lacks."""
         return self._spelling.unknown(self.split([sentence])[0])
 
-    def written_form(self) -> NormalForm | None:
-        """A written grammar's rules, or a treebank's plain counts. Other models have none."""
-        return self.form
-
     def save(self, path: str | Path) -> None:
         """Write the model. It may replace an earlier model, but no other kind of file.
 
         A name that ends in ``.pcfg`` gets the rules as text, if they alone give the same scores.
         """
         from clm_lite.models.grammar_text import save_grammar
-        from clm_lite.models.storage import pack
-        from clm_lite.training.recipe import Trained
 
         path = Path(path).expanduser()
         if grammar_suffix(path):
-            save_grammar(Trained(self.core, self.form, self.plain_words), path, self.limits.rules)
+            from clm_lite.models.grammar_text import save_grammar  # imports torch
+
+            save_grammar(self.core, path, self.limits)
             return
         check_writable(path)
-        fields, tensors = pack(self.core)
-        if self.form:
-            fields |= {"start": self.form.start, "rules": self.form.rules}
-        if self.plain_words:
-            fields["plain_words"] = True
+        fields, tensors = self._part("record", "cannot be saved")()
         if self.reads_prose:
             fields["prose"] = True
+        if self.training:
+            fields["training"] = self.training
         write_record(path, fields, tensors)
 
-    def _make_spelling(self) -> Spelling:
-        return (PlainSpelling if self.plain_words else Spelling)(self.core.words - {END})
-
-    def _make_parser(self) -> Parser | None:
-        if not self.has_trees:
-            return None
-        if isinstance(self.core, WrittenGrammar):
-            return self.core
-        from clm_lite.models.tensor_parser import TensorParser
-
-        return TensorParser(cast("CompositionalModel", self.core), self.form)
+    def _part(self, name: str, lack: str) -> Any:
+        """What the core has by this name. ``lack`` ends the message if it has none."""
+        part = getattr(self.core, name, None)
+        if part is None:
+            raise ValueError(f"this {self.kind} {lack}")
+        return part
 
     @cached_property
     def _conventions(self) -> Conventions:
@@ -358,13 +371,13 @@ class Model:
 
     def _word_scores(self, text: Text, unknown: str) -> Scores:
         """``word_scores`` of the text's one sentence, which has been checked."""
-        if not self.normalized and self.kind != "clm":  # a clm gives its own reason
+        if not self.normalized:
             raise ValueError("this model's scores are not probabilities, so its words have none")
         [words] = text
         [scores] = self._costs(text, unknown)
         if entries := self._spelling.match(words):
             places = [end - 1 for _, end in self._spelling.extents(words)] + [len(words)]
-            scores[places] += self.core.each_word([entries])[0]
+            scores[places] += self._part("each_word", "does not go word by word")([entries])[0]
         return np.where(np.cumsum(scores) == -np.inf, -np.inf, scores)
 
     def _with_positions(self, sentence: Sentence, to_parse: bool = False) -> Text:
@@ -380,15 +393,17 @@ class Model:
                     raise ValueError(f"{item!r} is not one word, so the positions would shift")
         return self.check([sentence], to_parse=to_parse)
 
-    def _reading(self, words: Words) -> Reading:
-        return Reading(cast(Parser, self._parser), self.form, self._spelling, words)
+    def _forest(self, words: Words) -> Forest | None:
+        """The sentence's trees, or None if the model reads none of its words."""
+        entries = self._spelling.match(words)
+        return self.core.forest(entries) if entries else None
 
-    def _parsable(self, text: Text) -> Reading:
-        """The reading of the text's one sentence, which must have a tree."""
-        [words] = text
-        if self.core.score([self._spelling.match(words)])[0] == -np.inf:
+    def _parsable(self, words: Words) -> Forest:
+        """The same for a sentence that must have a tree."""
+        forest = self._forest(words)
+        if forest is None or self.core.score([forest.words])[0] == -np.inf:
             raise ValueError(f"{' '.join(words)!r} has no tree: {self._why_no_tree(words)}")
-        return self._reading(words)
+        return forest
 
     def _why_no_tree(self, words: Words) -> str:
         missing = self._spelling.unknown(words)
@@ -400,6 +415,26 @@ class Model:
 
     def _warn_no_tree(self, words: Words, place: str) -> None:
         warnings.warn(f"{place} has no tree: {self._why_no_tree(words)}", stacklevel=3)
+
+
+def load(
+    path: str | Path | Grammar,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    composer: "ComposerKind | None" = None,
+    grammar: "type[TensorGrammar] | None" = None,
+) -> Model:
+    """Read a saved model, an NLTK ``.pcfg`` or ``.cfg`` file, or a chapter's ``Grammar``.
+
+    A name such as ``"book:syntax"`` or ``"book:clm"`` gives a model that comes with the package.
+    ``"stanford"`` downloads the Stanford parser's English grammar; a ``.ser.gz`` is a copy of it.
+    A file holds no code, so a model with a composer or a kind of grammar of your own needs that
+    class as ``composer`` or ``grammar``.
+    """
+    classes = {"composer": composer, "grammar": grammar}
+    own = {name: given for name, given in classes.items() if given is not None}
+    core, fields = open_model(path, limits, **own)
+    return Model(core, limits, reads_prose="prose" in fields, training=fields.get("training"))
 
 
 def _check_unknown(unknown: str) -> None:

@@ -45,10 +45,8 @@ class Found(NamedTuple):
     chance: float  # with which it survived all the thinning
 
 
-def language_of(form: NormalForm | None) -> Language:
+def language_of(form: NormalForm) -> Language:
     """The language of a grammar's own rules, without the unknown word that a treebank's has."""
-    if form is None:
-        raise ValueError("the grammar must be a written or counted one: any other allows any words")
     grammar = form.summed
     lexical = {rule: weight for rule, weight in grammar.lexical.items() if rule[1] != UNKNOWN}
     return Language(Grammar(grammar.start, grammar.binary, lexical))

@@ -70,7 +70,7 @@ class Letters:
 
     def draw(self, random: Random) -> str:
         """Return one spelling. A byte that no example has comes as a question mark."""
-        letters = self.trigram.draw(random, max_words=100) or ()
+        letters = self.trigram.draw(1, random, max_words=100)[0] or ()
         content = bytes(ord("?" if letter == UNKNOWN else letter) for letter in letters)
         return content.decode(errors="replace")
 

@@ -2,33 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import cycle, islice
+from itertools import cycle
 from math import exp
-from pathlib import Path
 from random import Random
 from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from clm_lite._support.scoring import Scores
-from clm_lite.brackets import fits
 from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
-from clm_lite.formats.limits import Limits
 from clm_lite.formats.normal_form import HELPER
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import straighten
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.stanford_file import StanfordTables
 from clm_lite.formats.stanford_lexicon import word_class
-from clm_lite.formats.text import Sentences, Words
+from clm_lite.formats.text import Words
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.model import Model
-from clm_lite.models.parsing import Reading
+from clm_lite.models.forest import Forest
 from clm_lite.models.stanford_grammar import StanfordGrammar
-from clm_lite.models.tensor_parser import TensorParser
+from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
 from clm_lite.trees import Leaf, Span, Tree
 
 DERIVATIONS = 20  # searched for each tree that is wanted, since many differ only in annotations
@@ -60,7 +56,7 @@ def with_phrases_finished(tables: StanfordTables) -> StanfordTables:
 
 
 class EnglishGrammar:
-    """What ``EnglishModel`` computes with. Its words are entries of the lexicon."""
+    """The language model of ``load("stanford")``. Its words are entries of the lexicon."""
 
     kind = "pcfg"
     normalized = False  # the file's weights do not sum to 1
@@ -69,6 +65,7 @@ class EnglishGrammar:
         self.tables = with_phrases_finished(tables)
         self.stanford = StanfordGrammar(self.tables)
         self.words = self.stanford.lexicon.known | {UNKNOWN}
+        self.spelling = EnglishSpelling(self.words)
         self.names = [HELPER * name.startswith("@") + name for name in tables.symbols]
         self._numbers = {name: number for number, name in enumerate(self.names)}
 
@@ -83,6 +80,9 @@ class EnglishGrammar:
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
         return self.for_words(sentences)[0].score(sentences) if sentences else np.zeros(0)
+
+    def forest(self, words: Words) -> Forest:
+        return EnglishForest(self, words)
 
     def restore(self, tree: Tree, random: Random | None = None) -> ParseTree:
         """A chart's tree without helpers, and with its best unary chains or with random ones."""
@@ -162,72 +162,34 @@ class EnglishSpelling(Spelling):
                 yield next((form for form in forms if form in self.known), None)
 
 
-class EnglishReading(Reading):
-    """One sentence. Of trees that differ only in the grammar's annotations, the heaviest counts."""
+class EnglishForest(TensorForest):
+    """Of trees that differ only in the grammar's annotations, the heaviest counts."""
 
-    def __init__(self, grammar: EnglishGrammar, spelling: Spelling, sentence: Words) -> None:
-        model, names = grammar.for_words([spelling.match(sentence)])
-        super().__init__(TensorParser(model, None, names), None, spelling, sentence)
-        self.grammar = grammar
+    def __init__(self, english: EnglishGrammar, words: Words) -> None:
+        model, names = english.for_words([words])
+        super().__init__(NamedGrammar(model.grammar, model.vocabulary, names), words)
+        self.english = english
 
-    def best_tree(self) -> ParseTree | None:
-        tree = self.parser.best_tree(self.words)
-        return self._over_sentence(self.grammar.restore(tree)) if tree else None
-
-    def sample_trees(self, count: int, random: Random) -> list[ParseTree]:
-        trees = self.parser.sample_trees(self.words, count, random)
-        return [self._over_sentence(self.grammar.restore(tree, random)) for tree in trees]
-
-    def _ranked(self, count: int, brackets: set[Span]) -> list[tuple[ParseTree, float]]:
-        inner = {(i, j) for i, j in brackets if 1 < j - i < len(self.words)}
-        if not all(fits(span, inner) for span in inner):
-            return []
+    def ranked(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[ParseTree, float]]:
         searched = 1 if count == 1 else DERIVATIONS * count
-        found: dict[ParseTree, float] = {}
-        for tree, weight in islice(self.parser.ranked_trees(self.words, searched, inner), searched):
-            found.setdefault(self._over_sentence(self.grammar.restore(tree)), weight)
-            if len(found) == count:
-                break
-        return list(found.items())
+        found = set()
+        for tree, weight in super().ranked(searched, brackets):
+            if tree not in found:
+                found.add(tree)
+                yield tree, weight
 
-    def _over_sentence(self, tree: ParseTree) -> ParseTree:
-        return super()._over_sentence(_plain(tree))
+    def restore(self, derivation: Tree, random: Random | None = None) -> ParseTree:
+        return self.without_annotations(self.english.restore(derivation, random))
 
+    def without_annotations(self, tree: ParseTree) -> ParseTree:
+        children = (c if isinstance(c, str) else self.without_annotations(c) for c in tree.children)
+        return ParseTree(PLAIN_LABEL.findall(tree.label)[0], tuple(children))
 
-def _plain(tree: ParseTree) -> ParseTree:
-    """The tree without the annotations of its labels."""
-    children = (child if isinstance(child, str) else _plain(child) for child in tree.children)
-    return ParseTree(PLAIN_LABEL.findall(tree.label)[0], tuple(children))
-
-
-class EnglishModel(Model):
-    """What ``load("stanford")`` returns. It splits the punctuation off a string, as prose."""
-
-    def __init__(self, tables: StanfordTables, limits: Limits) -> None:
-        self.grammar = EnglishGrammar(tables)
-        super().__init__(cast(Any, self.grammar), limits)
-        self.reads_prose = True
-
-    def tree_scores(self, trees: Sentences) -> NoReturn:
+    def fold(self, tree: ParseTree) -> NoReturn:
         raise _cannot("score a given tree", "its symbols have annotations that a tree lacks")
 
-    def tree_entropy(self, sentence: str | Iterable[str]) -> NoReturn:
+    def entropy(self) -> NoReturn:
         raise _cannot("give the entropy of trees", "many of its derivations make the same tree")
-
-    def generate(self, count: int = 1, seed: int = 0, **options: object) -> NoReturn:
-        raise _cannot("generate", "its weights do not sum to 1")
-
-    def save(self, path: str | Path) -> NoReturn:
-        raise _cannot("be saved as a model", "load it again by its name, or from its own file")
-
-    def _make_spelling(self) -> Spelling:
-        return EnglishSpelling(self.grammar.words)
-
-    def _make_parser(self) -> None:
-        """Each reading makes its own."""
-
-    def _reading(self, words: Words) -> Reading:
-        return EnglishReading(self.grammar, self._spelling, words)
 
 
 def _cannot(what: str, why: str) -> ValueError:

@@ -1,12 +1,12 @@
 """A treebank's grammar as a whole: how it is learned, and how it parses and scores."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 from math import inf, log
 from random import Random
-from typing import Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import torch
@@ -14,18 +14,26 @@ from numpy.typing import NDArray
 
 from clm_lite._support.interruption import passes
 from clm_lite._support.scoring import Scores
-from clm_lite.batched.forest import Forest
 from clm_lite.chart import spans
 from clm_lite.corpus import UNKNOWN, Sentence, Words
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
+from clm_lite.formats.model_file import Fields, Tensors
+from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.unfolding import Folded
+from clm_lite.grammar import Grammar
 from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.forest import Forest, Posteriors
+from clm_lite.models.grammar_text import WORD_CLASSES
+from clm_lite.models.written import WrittenGrammar
 from clm_lite.parse_trees import ParseTree
 from clm_lite.treebank.blocks import BlockGrammar
 from clm_lite.treebank.forest import PrunedForest, log_mean
 from clm_lite.treebank.grammar import Counts, Inventory, LatentGrammar, Treebank
-from clm_lite.treebank.history import History
-from clm_lite.treebank.lexicon import ClassSpelling
+from clm_lite.treebank.history import History, from_binary
+from clm_lite.treebank.lexicon import ClassSpelling, Entries
+from clm_lite.treebank.plain import plain_counts
 from clm_lite.treebank.pruning import Chart, Pruner
+from clm_lite.treebank.rules import Rules
 from clm_lite.trees import Span, Tree
 
 THRESHOLD = 1e-4  # the posterior, under the unsplit grammar, that max-rule needs to try a rule
@@ -122,12 +130,78 @@ class TreebankParser:
     def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
         return self.language_model.each_word(sentences)
 
-    def vector(self, words: Sentence) -> NDArray | None:
-        """Return a clm's vector for the phrase, or None if no symbol covers it."""
-        chart = self._with_composer(words).chart
-        return chart.vectors[-1][0].numpy() if chart.values[-1].any() else None
+    def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
+        return self.language_model.next_words(prefixes, words)
 
-    def forest(self, words: Sentence, threshold: float = THRESHOLD) -> PrunedForest | None:
+    def draw(self, count: int, random: Random, max_words: int) -> list[Words | None]:
+        return self.language_model.draw(count, random, max_words)
+
+    def forest(self, words: Words) -> Forest:
+        return TreebankForest(self, words)
+
+    @cached_property
+    def form(self) -> NormalForm:
+        """The plain counts, in the treebank's own labels."""
+        return plain_counts(self.inventory, self.observed, DEFAULT_LIMITS)
+
+    def as_grammar(self, limits: Limits) -> Grammar:
+        return WrittenGrammar(self.form, normalized=True).as_grammar(limits)
+
+    def as_rules(self, limits: Limits) -> NoReturn:
+        raise ValueError(WORD_CLASSES)
+
+    def as_tensors(self, limits: Limits) -> CompositionalModel:
+        return self.language_model.grammar_alone()
+
+    def with_energies(self, clm: CompositionalModel) -> Self:
+        return replace(self, clm=self.language_model.with_energies(clm))
+
+    def with_dictionary(self) -> Self:
+        return replace(self, dictionary=True, clm=None)
+
+    def record(self) -> tuple[Fields, Tensors]:
+        """Its file holds counts, and not probabilities."""
+        inventory = self.inventory
+        fields: Fields = {
+            "kind": "treebank",
+            "history": asdict(self.history),
+            "symbols": inventory.rules.symbols,
+            "chains": inventory.rules.chains,
+            "seen": inventory.entries.seen,
+            "word_classes": len(inventory.entries.classes) > 1,
+            "min_count": inventory.entries.min_count,
+            "dictionary": self.dictionary,
+            "runs": len(self.runs),
+        }
+        tables = {"binary": inventory.rules.binary, "unary": inventory.rules.unary}
+        tables["pairs"] = inventory.pairs
+        for number, counts in enumerate([self.observed, *self.runs]):
+            tables |= {f"counts.{number}.{name}": getattr(counts, name) for name in Counts._fields}
+        tensors = {name: torch.tensor(table) for name, table in tables.items()}
+        if self.clm:
+            more_fields, more_tensors = self.clm.energies_record()
+            return fields | more_fields, tensors | more_tensors
+        return fields, tensors
+
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors, composer: Any = None) -> Self:
+        tables = {name: np.asarray(tensor) for name, tensor in tensors.items()}
+        symbols = [(kind, label) for kind, label in fields["symbols"]]
+        rules = Rules(symbols, tables["binary"], tables["unary"], fields["chains"])
+        entries = Entries.of(fields["seen"], fields["word_classes"], fields.get("min_count", 1))
+        observed, *runs = (
+            Counts(*(tables[f"counts.{number}.{name}"] for name in Counts._fields))
+            for number in range(1 + fields["runs"])
+        )
+        inventory = Inventory(rules, entries, tables["pairs"])
+        history = History(**fields["history"])
+        model = cls(history, inventory, observed, runs, fields.get("dictionary", False))
+        if "composer" not in fields:
+            return model
+        clm = model.language_model.with_recorded_energies(fields, tensors, composer)
+        return replace(model, clm=clm)
+
+    def pruned(self, words: Sentence, threshold: float = THRESHOLD) -> PrunedForest | None:
         """Return the likely trees, or None if there is no tree."""
         factors, _ = self._energies(words)
         return next(self._forests(words, factors, threshold), None)
@@ -226,12 +300,9 @@ class TreebankParser:
     def _energies(self, words: Sentence) -> tuple[NDArray, float]:
         """Return the factor of each split (i, k, j), and the log weight that every tree has."""
         n = len(words)
-        shared = -(self.clm.log_z or 0.0) if self.clm else 0.0
         if not self.clm or not self.clm.has_energies(words):
-            return np.broadcast_to(1.0, [n + 1] * 3), shared
-        forest = self._with_composer(words)
-        assert forest.composer
-        shared -= float(forest.composer.leaves(forest.batch.words)[1].sum())
+            return np.broadcast_to(1.0, [n + 1] * 3), -(self.clm.log_z or 0.0) if self.clm else 0.0
+        forest = self.clm.forest(tuple(words))
         # Every tree has n - 1 splits. Taking their mean out keeps a long sentence in range.
         levels = forest.chart.energies
         mean = float(torch.cat([level.flatten() for level in levels]).mean()) if levels else 0.0
@@ -239,13 +310,46 @@ class TreebankParser:
         for i, j in spans(n):
             if j > i + 1:
                 factors[i, i + 1 : j, j] = (mean - forest.energies(i, j)).exp().numpy()
-        return factors, shared - (n - 1) * mean
-
-    def _with_composer(self, words: Sentence) -> Forest:
-        grammar, composer = self.language_model.in_float64()
-        return Forest(grammar, self.language_model.vocabulary.encode(words), composer)
+        return factors, forest.shared - (n - 1) * mean
 
     @cached_property
     def _pruner(self) -> Pruner:
         unsplit = LatentGrammar(self.inventory, self.observed, self.dictionary)
         return Pruner(self.inventory.rules, unsplit)
+
+
+class TreebankForest(Forest):
+    """Each of the treebank's trees is exactly one derivation."""
+
+    def __init__(self, parser: TreebankParser, words: Words) -> None:
+        super().__init__(words)
+        self.parser = parser
+
+    def best_derivation(self) -> Tree | None:
+        return self.parser.best_tree(self.words)
+
+    def derivations(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[Tree, float]]:
+        return self.parser.ranked_trees(self.words, count, brackets)
+
+    def draw(self, count: int, random: Random) -> list[Tree]:
+        return self.parser.sample_trees(self.words, count, random)
+
+    def weigh(self, derivation: Tree) -> float:
+        return self.parser.log_weight(derivation)
+
+    def posteriors(self) -> Posteriors:
+        return self.parser.posteriors(self.words)
+
+    def likely_posteriors(self) -> Posteriors:
+        """Those of the likely trees, among which max-rule chooses too. The rest cost far more."""
+        forest = self.parser.pruned(self.words)
+        return forest.posteriors() if forest else {}
+
+    def entropy(self) -> float:
+        return self.parser.entropy(self.words)
+
+    def fold(self, tree: ParseTree) -> Folded:
+        return self.parser.history.to_binary(tree), 0.0
+
+    def without_annotations(self, tree: ParseTree) -> ParseTree:
+        return from_binary(tree)

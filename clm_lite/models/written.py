@@ -3,25 +3,31 @@
 A large grammar's scores and best trees come from a ``SparseGrammar``, unless the sentence is short.
 """
 
+import sys
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from math import comb, exp, inf, log
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from clm_lite._support.scoring import Scores
 from clm_lite.brackets import fits
-from clm_lite.corpus import Sentence, Vocabulary
+from clm_lite.corpus import Sentence, Vocabulary, Words
 from clm_lite.decode import best_tree, draw, trace_back
+from clm_lite.formats.grammar_file import Production
+from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.formats.model_file import Fields, Tensors
 from clm_lite.formats.normal_form import HELPER, NormalForm
 from clm_lite.grammar import Grammar
 from clm_lite.induce import expected_counts
 from clm_lite.inside import inside, total
+from clm_lite.models.forest import Forest, Posteriors
 from clm_lite.outside import outside
 from clm_lite.prefix import Corners, left_corners, word_scores
 from clm_lite.ranking import log_weight, ranked_trees
@@ -29,32 +35,36 @@ from clm_lite.semirings import LOG_MAX, LOG_SUM, semiring_inside, semiring_total
 from clm_lite.trees import Span, Tree
 
 if TYPE_CHECKING:
-    from clm_lite.models.tensor_parser import TensorParser
+    from clm_lite.models.compositional import CompositionalModel
 
 ROOT = f"{HELPER}root"
 # Below these, the loops finish before torch and Numba would have started.
 MANY_RULES = 1000  # binary ones, in normal form
 MUCH_WORK = 5_000_000  # those rules times the sentence's splits
+MOST_DENSE = 50  # symbols
 
 Expansion = str | tuple[str, ...]  # a word, or some symbols
 
 
 class WrittenGrammar:
-    """A language model and a ``Parser``. Its kind is ``cfg`` unless it is a PCFG."""
+    """Rules that a user wrote. Its kind is ``cfg`` unless it is a PCFG."""
 
     def __init__(self, form: NormalForm, normalized: bool) -> None:
         self.form = form
         self.normalized = normalized
         self.kind = "pcfg" if normalized else "cfg"
-        self.words = set(form.summed.words)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(self.form.summed.words)
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
-        large = list(filter(self._is_large, dict.fromkeys(sentences)))
+        large = [words for words in dict.fromkeys(sentences) if _is_large(self.form, words)]
         small = set(sentences) - set(large)
         totals = {words: semiring_total(self.form.summed, words, LOG_SUM) for words in small}
         if large:
-            scores = _sparse(self.form.summed, large).model.score(large)
-            totals.update(zip(large, scores, strict=True))
+            model = _in_tensors(self.form.summed, Vocabulary.from_sentences(large), sparse=True)
+            totals.update(zip(large, model.score(large), strict=True))
         return np.array([totals[words] for words in sentences], dtype=float)
 
     def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
@@ -64,68 +74,55 @@ class WrittenGrammar:
     def _corners(self) -> Corners:
         return left_corners(self.form.summed)
 
-    def best_tree(self, words: Sentence) -> Tree | None:
-        if self._is_large(words):
-            return _sparse(self.form.best, [words]).best_tree(words)
-        return best_tree(self.form.best, words)
+    def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
+        return self._predictor.next_words(prefixes, words)
 
-    def _is_large(self, words: Sentence) -> bool:
-        rules = len(self.form.summed.binary)
-        return rules >= MANY_RULES and rules * comb(len(words) + 1, 3) >= MUCH_WORK
+    @cached_property
+    def _predictor(self) -> "CompositionalModel":
+        """Many prefixes at once are fastest as tensors."""
+        symbols = {rule[0] for rule in [*self.form.summed.binary, *self.form.summed.lexical]}
+        return _in_tensors(self.form.summed, Vocabulary(self.words), len(symbols) > MOST_DENSE)
 
-    def sample_trees(self, words: Sentence, count: int, random: Random) -> list[Tree]:
-        log_pi = semiring_inside(self.form.summed, words, LOG_SUM)
-        choose = partial(draw, random)
-        trees = [trace_back(self.form.summed, log_pi, {}, choose) for _ in range(count)]
-        return [tree for tree in trees if tree]
+    def forest(self, words: Words) -> Forest:
+        return LoopForest(words, self.form)
 
-    def log_weight(self, tree: Tree) -> float:
-        return log_weight(self.form.summed, tree)
+    def as_grammar(self, limits: Limits) -> Grammar:
+        folded = self.form.summed
+        return Grammar(dict(folded.start), dict(folded.binary), dict(folded.lexical))
 
-    def ranked_trees(
-        self, words: Sentence, count: int, brackets: Collection[Span]
-    ) -> Iterator[tuple[Tree, float]]:
-        chart = semiring_inside(self.form.best, words, LOG_MAX)  # spares the search from dead ends
-        open_spans = {span for span in chart if fits(span, brackets)}
+    def as_rules(self, limits: Limits) -> tuple[str | dict[str, float], dict[Production, float]]:
+        return self.form.start, self.form.long_rules()
 
-        def allowed(A: str, i: int, j: int) -> bool:
-            is_hidden = (i, j) in brackets and A.startswith(HELPER)
-            return A in chart[i, j] and (i, j) in open_spans and not is_hidden
+    def as_tensors(self, limits: Limits) -> "CompositionalModel":
+        from clm_lite.batched.dense import symbol_names
 
-        return ranked_trees(self.form.best, words, allowed=allowed)
+        symbols = sum(map(len, symbol_names(self.form.summed)))
+        if symbols > limits.symbols:
+            raise ValueError(
+                f"the grammar has {symbols} symbols in normal form, and the limit for training is "
+                f"{limits.symbols}, since its tensors grow with the cube of that: "
+                f"{how_to_raise('symbols')}"
+            )
+        model = _in_tensors(self.form.summed, Vocabulary(self.words), sparse=False)
+        return replace(model, form=self.form)
 
-    def posteriors(self, words: Sentence) -> dict[Span, tuple[float, str | None]]:
-        if self.score([words])[0] == -inf:
-            return {}
-        grammar = self._rescaled_for(words)
-        pi = inside(grammar, words)
-        beta = outside(grammar, pi)
-        p = total(grammar, pi)
-        found = {}
-        for span, cell in pi.items():
-            real = [A for A in cell if A in beta[span] and not A.startswith(HELPER)]
-            shares = {A: beta[span][A] * cell[A] / p for A in real}
-            found[span] = sum(shares.values(), 0.0), max(real, key=shares.__getitem__, default=None)
-        return found
+    def with_energies(self, clm: "CompositionalModel") -> "CompositionalModel":
+        return self.as_tensors(Limits(symbols=sys.maxsize)).with_energies(clm)
 
-    def entropy(self, words: Sentence) -> float:
-        """The log of the total weight, minus a tree's expected log weight."""
-        grammar = self._rescaled_for(words)
-        counts, entropy = expected_counts(grammar, [words])
-        for table in ("start", "binary", "lexical"):
-            weights = getattr(grammar, table)
-            used = getattr(counts, table).items()
-            entropy -= sum(count * log(weights[rule]) for rule, count in used if count)
-        return max(entropy, 0.0)
+    def with_dictionary(self) -> "CompositionalModel":
+        return self.as_tensors(Limits(symbols=sys.maxsize)).with_dictionary()
 
-    def _rescaled_for(self, words: Sentence) -> Grammar:
-        """One factor on every word changes no posterior, and keeps a long sentence in range."""
-        grammar = self.form.summed
-        factor = exp(-self.score([words])[0] / len(words))
-        lexical = {(A, w): factor * weight for w in words for A, weight in grammar.tags(w).items()}
-        return Grammar(grammar.start, grammar.binary, lexical).indexed()
+    def record(self) -> tuple[Fields, Tensors]:
+        return {"kind": self.kind, **self.form.record()}, {}
 
-    def draw(self, random: Random, max_words: int) -> tuple[str, ...] | None:
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors) -> Self:
+        return cls(NormalForm.from_record(fields), normalized=fields["kind"] == "pcfg")
+
+    def draw(self, count: int, random: Random, max_words: int) -> list[Words | None]:
+        return [self._draw_sentence(random, max_words) for _ in range(count)]
+
+    def _draw_sentence(self, random: Random, max_words: int) -> Words | None:
         """One sentence, or None if it grows too long or meets a symbol with nothing to give."""
         words: list[str] = []
         waiting = [ROOT]
@@ -155,14 +152,86 @@ class WrittenGrammar:
         return {A: (list(row), list(accumulate(row.values()))) for A, row in weights.items()}
 
 
-def _sparse(grammar: Grammar, sentences: Sequence[Sentence]) -> "TensorParser":
-    """The grammar as a ``SparseGrammar`` over the words of these sentences."""
-    from clm_lite.batched.dense import symbol_names
+class LoopForest(Forest):
+    """A written grammar's trees, by the loops of the chapters."""
+
+    form: NormalForm
+
+    def best_derivation(self) -> Tree | None:
+        if not _is_large(self.form, self.words):
+            return best_tree(self.form.best, self.words)
+        from clm_lite.batched.dense import symbol_names
+        from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
+
+        model = _in_tensors(self.form.best, Vocabulary(self.words), sparse=True)
+        phrases, tags = symbol_names(self.form.best)
+        named = NamedGrammar(model.grammar, model.vocabulary, phrases + tags)
+        return TensorForest(named, self.words).best_derivation()
+
+    def derivations(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[Tree, float]]:
+        chart = semiring_inside(self.form.best, self.words, LOG_MAX)  # spares the search dead ends
+        open_spans = {span for span in chart if fits(span, brackets)}
+
+        def allowed(A: str, i: int, j: int) -> bool:
+            is_hidden = (i, j) in brackets and A.startswith(HELPER)
+            return A in chart[i, j] and (i, j) in open_spans and not is_hidden
+
+        return ranked_trees(self.form.best, self.words, allowed=allowed)
+
+    def draw(self, count: int, random: Random) -> list[Tree]:
+        log_pi = semiring_inside(self.form.summed, self.words, LOG_SUM)
+        choose = partial(draw, random)
+        trees = [trace_back(self.form.summed, log_pi, {}, choose) for _ in range(count)]
+        return [tree for tree in trees if tree]
+
+    def weigh(self, derivation: Tree) -> float:
+        return log_weight(self.form.summed, derivation)
+
+    def posteriors(self) -> Posteriors:
+        grammar = self._rescaled()
+        if grammar is None:
+            return {}
+        pi = inside(grammar, self.words)
+        beta = outside(grammar, pi)
+        p = total(grammar, pi)
+        found = {}
+        for span, cell in pi.items():
+            real = [A for A in cell if A in beta[span] and not A.startswith(HELPER)]
+            shares = {A: beta[span][A] * cell[A] / p for A in real}
+            found[span] = sum(shares.values(), 0.0), max(real, key=shares.__getitem__, default=None)
+        return found
+
+    def entropy(self) -> float:
+        """The log of the total weight, minus a tree's expected log weight."""
+        grammar = self._rescaled()
+        assert grammar
+        counts, entropy = expected_counts(grammar, [self.words])
+        for table in ("start", "binary", "lexical"):
+            weights = getattr(grammar, table)
+            used = getattr(counts, table).items()
+            entropy -= sum(count * log(weights[rule]) for rule, count in used if count)
+        return max(entropy, 0.0)
+
+    def _rescaled(self) -> Grammar | None:
+        """One factor on every word changes no posterior, and keeps a long sentence in range."""
+        grammar, words = self.form.summed, self.words
+        [score] = WrittenGrammar(self.form, normalized=False).score([words])
+        if score == -inf:
+            return None
+        factor = exp(-score / len(words))
+        lexical = {(A, w): factor * weight for w in words for A, weight in grammar.tags(w).items()}
+        return Grammar(grammar.start, grammar.binary, lexical).indexed()
+
+
+def _is_large(form: NormalForm, words: Sentence) -> bool:
+    rules = len(form.summed.binary)
+    return rules >= MANY_RULES and rules * comb(len(words) + 1, 3) >= MUCH_WORK
+
+
+def _in_tensors(grammar: Grammar, vocabulary: Vocabulary, sparse: bool) -> "CompositionalModel":
+    from clm_lite.batched.dense import DenseGrammar
     from clm_lite.batched.sparse import SparseGrammar
     from clm_lite.models.compositional import CompositionalModel
-    from clm_lite.models.tensor_parser import TensorParser
 
-    vocabulary = Vocabulary.from_sentences(sentences)
-    model = CompositionalModel(vocabulary, SparseGrammar.from_grammar(grammar, vocabulary))
-    phrases, tags = symbol_names(grammar)
-    return TensorParser(model, None, phrases + tags)
+    kind = SparseGrammar if sparse else DenseGrammar
+    return CompositionalModel(vocabulary, kind.from_grammar(grammar, vocabulary))

@@ -3,20 +3,23 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
 from clm_lite._support.interruption import is_interrupted
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import until_no_gain
 from clm_lite._support.training import hold_out
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.em import EmSettings
 from clm_lite.corpus import UNKNOWN
+from clm_lite.formats.limits import Limits
 from clm_lite.formats.text import Text, Words, check_lengths
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.training.nce import NceSettings, add_energies
 from clm_lite.training.paper import add_paper_energies, hide_some_singletons
-from clm_lite.training.recipe import Recipe, Trained
+from clm_lite.training.recipe import Recipe
 from clm_lite.training.rules import parsable
 from clm_lite.treebanks import word_class
 
@@ -31,13 +34,13 @@ class EnergiesRecipe(Recipe):
     dim: int
     composer: Callable[[int, int, int], Composer] | None = None  # from words, dim and seed
 
-    def _grammar_and_sentences(self, text: Text) -> tuple[Trained, list[Words]]:
+    def _grammar_and_sentences(self, text: Text) -> tuple[Any, list[Words]]:
         """Train the grammar. Return it, and the sentences that its energies can learn from."""
         check_lengths(text, self.limits)
         self._new_composer(words=2)  # a faulty one fails now, and not after the grammar's training
         grammar = self.grammar_recipe.train(text)
-        sentences = parsable(grammar, text)
-        return grammar, _with_unknown_words(grammar, sentences, self.seed)
+        sentences = parsable(grammar, text, self.limits)
+        return grammar, _with_unknown_words(grammar, sentences, self.limits, self.seed)
 
     def _new_composer(self, words: int) -> Composer | None:
         """Return the user's choice of composer, or None to leave that to the objective."""
@@ -54,14 +57,14 @@ class NceEnergiesRecipe(EnergiesRecipe):
     epochs: int | None = None
     valid: Text | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         if self.valid:
             check_lengths(self.valid, self.limits)
         grammar, train = self._grammar_and_sentences(text)
         if is_interrupted():
             return grammar
         if self.valid:
-            valid = parsable(grammar, self.valid)
+            valid = parsable(grammar, self.valid, self.limits)
         else:
             train, valid = hold_out(train)
         epochs = self.epochs or until_no_gain(
@@ -74,11 +77,12 @@ class NceEnergiesRecipe(EnergiesRecipe):
             tiny=3,
         )
         settings = replace(SMALL_NCE, dim=self.dim, epochs=epochs, seed=self.seed)
-        composer = self._new_composer(len(grammar.core.vocabulary))
-        model = add_energies(_in_float32(grammar.core), train, valid, settings, composer)
+        tensors = _in_float32(grammar.as_tensors(self.limits))
+        composer = self._new_composer(len(tensors.vocabulary))
+        model = add_energies(tensors, train, valid, settings, composer)
         if model.log_z is None:
             warnings.warn("Z could not be estimated, so the model has no perplexity", stacklevel=3)
-        return replace(grammar, core=replace(model, grammar=grammar.core.grammar))
+        return grammar.with_energies(model)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,23 +94,24 @@ class PaperEnergiesRecipe(EnergiesRecipe):
     dim: int = EmSettings.dim
     epochs: int = EmSettings.iterations
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         grammar, sentences = self._grammar_and_sentences(text)
         if is_interrupted():
             return grammar
         settings = EmSettings(dim=self.dim, iterations=self.epochs, seed=self.seed)
-        composer = self._new_composer(len(grammar.core.vocabulary))
-        model = add_paper_energies(_in_float32(grammar.core), sentences, settings, composer)
-        return replace(grammar, core=replace(model, grammar=grammar.core.grammar))
+        tensors = _in_float32(grammar.as_tensors(self.limits))
+        composer = self._new_composer(len(tensors.vocabulary))
+        model = add_paper_energies(tensors, sentences, settings, composer)
+        return grammar.with_energies(model)
 
 
-def _with_unknown_words(grammar: Trained, sentences: list[Words], seed: int) -> list[Words]:
+def _with_unknown_words(
+    grammar: Any, sentences: list[Words], limits: Limits, seed: int
+) -> list[Words]:
     """A treebank's grammar allows unknown words. Seeing none, energies would punish them."""
-    if not (grammar.treebank or (grammar.form and UNKNOWN in grammar.core.words)):
+    if getattr(grammar, "has_every_rule", False) or UNKNOWN not in grammar.words:
         return sentences
-    classes = {UNKNOWN}
-    if grammar.treebank:
-        classes |= grammar.core.words - grammar.treebank.words
+    classes = grammar.as_tensors(limits).words - grammar.words | {UNKNOWN}
     if any(word in classes for words in sentences for word in words):
         return sentences
     kept = hide_some_singletons(sentences, seed)

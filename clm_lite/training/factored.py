@@ -2,30 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import log
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import Epochs, until_no_gain
 from clm_lite._support.training import fit, seeded
 from clm_lite.batched.factored import FactoredGrammar
-from clm_lite.batched.grammar import TensorGrammar
-from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.text import Text, check_lengths
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.recipe import (
-    Recipe,
-    Trained,
-    check_every_rule_fits,
-    common_words,
-    train_and_valid,
-)
+from clm_lite.training.recipe import Recipe, check_every_rule_fits, common_words, train_and_valid
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ class FactoredRecipe(Recipe):
     min_count: int = 2
     valid: Text | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         check_lengths(text, self.limits)
         if self.valid:
             check_lengths(self.valid, self.limits)
@@ -72,7 +64,7 @@ class FactoredRecipe(Recipe):
             patient_updates=128,
         )
         settings = replace(SMALL_GRAMMAR, epochs=epochs, seed=self.seed)
-        return Trained(induce_grammar(train, valid, settings, vocabulary))
+        return induce_grammar(train, valid, settings, vocabulary)
 
     def check_writable_as_rules(self, text: Text) -> None:
         words = Vocabulary.from_sentences(text, self.min_count).words
@@ -164,7 +156,7 @@ def induce_grammar(
     train_ids = [vocabulary.encode(sentence) for sentence in train]
     valid_ids = [vocabulary.encode(sentence) for sentence in valid]
     members = [train_member(train_ids, valid_ids, len(vocabulary), s) for s in apart(settings)]
-    return normalized(vocabulary, FactoredGrammar.mixture(members))
+    return CompositionalModel.normalizing(vocabulary, FactoredGrammar.mixture(members))
 
 
 def apart(settings: GrammarSettings) -> list[GrammarSettings]:
@@ -175,12 +167,7 @@ def apart(settings: GrammarSettings) -> list[GrammarSettings]:
 def mix(models: Sequence[CompositionalModel]) -> CompositionalModel:
     """Return the even mixture of factored grammars of one size and vocabulary."""
     grammar = FactoredGrammar.mixture([cast(FactoredGrammar, model.grammar) for model in models])
-    return normalized(models[0].vocabulary, grammar)
-
-
-def normalized(vocabulary: Vocabulary, grammar: TensorGrammar) -> CompositionalModel:
-    """Return a PCFG as a model that sums to 1, though some of its trees may never end."""
-    return CompositionalModel(vocabulary, grammar, log_z=log(SentenceSampler(grammar).mass))
+    return CompositionalModel.normalizing(models[0].vocabulary, grammar)
 
 
 def unmix(model: CompositionalModel) -> list[CompositionalModel]:

@@ -14,7 +14,7 @@ from clm_lite._support.training import fit, seeded
 from clm_lite.batched.composers import Composer, RichComposer
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.inside import inside
-from clm_lite.batched.partition import Estimate, Probe, estimate_z
+from clm_lite.batched.partition import Estimate, Probe
 from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import batches, log_scores
 from clm_lite.batched.spans import Ids
@@ -103,6 +103,14 @@ def train_energies(
     valid_ids = [model.vocabulary.encode(sentence) for sentence in valid]
     composer = train_nce(model.grammar, train_ids, valid_ids, settings, composer)
     return replace(model, composer=composer, log_z=None, energy_limit=settings.energy_limit)
+
+
+def estimate_z(model: CompositionalModel, samples: int, seed: int = 0) -> Estimate:
+    """Return an estimate of the model's Z from this many fresh samples of its grammar."""
+    if model.composer is None or model.energy_limit is None:
+        raise ValueError("estimating Z needs a model with energies and a limit on their length")
+    with seeded(seed):
+        return Probe(model.grammar, samples, model.energy_limit).estimate(model.composer)
 
 
 def with_z(model: CompositionalModel, settings: NceSettings) -> tuple[CompositionalModel, Estimate]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import Stopping, Watch, until_no_gain
 from clm_lite._support.training import hold_out
 from clm_lite.batched.grammar import TensorGrammar
@@ -12,8 +13,8 @@ from clm_lite.batched.score import log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.text import Text, check_lengths
-from clm_lite.training.factored import normalized
-from clm_lite.training.recipe import Recipe, Trained, check_every_rule_fits, common_words
+from clm_lite.models.compositional import CompositionalModel
+from clm_lite.training.recipe import Recipe, check_every_rule_fits, common_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class OwnGrammarRecipe(Recipe):
     epochs: int | None = None
     min_count: int = 2
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         check_lengths(text, self.limits)
         vocabulary = common_words(text, self.min_count)
         ids = [vocabulary.encode(words) for words in text]
@@ -43,7 +44,9 @@ class OwnGrammarRecipe(Recipe):
         else:
             settings = InductionSettings(passes=epochs, seed=self.seed)
             counts = induce_counts(ids, len(vocabulary), settings, kind=self.grammar)
-        return Trained(normalized(vocabulary, normalize(counts, InductionSettings.smoothing)))
+        return CompositionalModel.normalizing(
+            vocabulary, normalize(counts, InductionSettings.smoothing)
+        )
 
     def check_writable_as_rules(self, text: Text) -> None:
         words = Vocabulary.from_sentences(text, self.min_count).words

@@ -6,13 +6,15 @@ from random import Random
 
 from torch import Tensor
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.em import EmSettings, train_em
 from clm_lite.batched.induce import InductionSettings, induce_counts, normalize
 from clm_lite.corpus import Sentence, Vocabulary, word_counts
 from clm_lite.formats.text import Text, check_lengths
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.recipe import NO_PROBABILITIES, Recipe, Trained, common_words
+from clm_lite.models.grammar_text import NO_PROBABILITIES
+from clm_lite.training.recipe import Recipe, common_words
 
 TAG_THRESHOLD = 0.05  # a word may take the tags that it has more often than this
 
@@ -25,11 +27,11 @@ class PaperGrammarRecipe(Recipe):
     epochs: int = InductionSettings.passes
     min_count: int | None = None  # by default, half of the words seen once are left out
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         check_lengths(text, self.limits)
         vocabulary = common_words(text, self.min_count) if self.min_count else None
         settings = InductionSettings(passes=self.epochs, seed=self.seed)
-        return Trained(induce_dictionary_grammar(text.sentences, settings, vocabulary))
+        return induce_dictionary_grammar(text.sentences, settings, vocabulary)
 
     def check_writable_as_rules(self, text: Text) -> None:
         raise ValueError(NO_PROBABILITIES)

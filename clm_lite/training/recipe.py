@@ -2,33 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.training import hold_out
 from clm_lite.corpus import UNKNOWN, Vocabulary, word_counts
 from clm_lite.formats.grammar_file import check_rule_count, quoted
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
-from clm_lite.formats.normal_form import NormalForm
 from clm_lite.formats.spelling import Spelling
 from clm_lite.formats.text import Text, Words
-
-if TYPE_CHECKING:  # it imports numba, which is slow to start
-    from clm_lite.models.treebank import TreebankParser
-
-# Why a grammar file cannot hold a model.
-NO_RULES = "only a pcfg consists of rules alone"
-NO_PROBABILITIES = "its weights are not probabilities"
-WORD_CLASSES = "it reads words by their shapes and endings, which rules cannot do"
-
-
-@dataclass(frozen=True)
-class Trained:
-    """What a recipe makes: the parts of a ``clm_lite.Model``."""
-
-    core: Any  # the n-gram model, network or grammar that does the arithmetic
-    form: NormalForm | None = None  # the user's own symbols, if the grammar has them
-    plain_words: bool = False  # whether it reads as ``formats.plain_words`` describes
-    treebank: "TreebankParser | None" = None  # the counts behind the core, if it came from trees
+from clm_lite.models.grammar_text import NO_RULES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +27,7 @@ class Recipe:
     seed: int = 0
     limits: Limits = DEFAULT_LIMITS
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         """Return a model of the text."""
         raise NotImplementedError
 

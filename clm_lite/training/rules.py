@@ -3,15 +3,15 @@
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from clm_lite._support.interruption import passes
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import (
     MIN_GAIN,
     Epochs,
@@ -20,19 +20,20 @@ from clm_lite._support.stopping import (
     limit_for,
     most_passes,
 )
-from clm_lite.batched.dense import DenseGrammar, symbol_names
+from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.induce import expected_counts
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.grammar_file import quoted
-from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.formats.limits import Limits
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.plain_words import PlainSpelling, without_marks
-from clm_lite.formats.spelling import Spelling
+from clm_lite.formats.plain_words import without_marks
+from clm_lite.formats.spelling import spelling_of
 from clm_lite.formats.text import Text, Words, check_lengths
 from clm_lite.grammar import Grammar
 from clm_lite.metrics import count_tokens
-from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.recipe import NO_PROBABILITIES, Recipe, Trained
+from clm_lite.models.grammar_text import NO_PROBABILITIES
+from clm_lite.models.written import WrittenGrammar
+from clm_lite.training.recipe import Recipe
 from clm_lite.training.tied import ShortRule, own_counts, own_weights, shares
 
 SMOOTHING = 0.01  # added to each written rule's count, so that none is lost for being unused
@@ -44,27 +45,29 @@ class NewWeightsRecipe(Recipe):
 
     title = "the weights of a given grammar"
 
-    grammar: Trained
+    grammar: Any
     epochs: int | None = None
     paper: bool = False  # whether the lexicon then becomes a dictionary
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         check_lengths(text, self.limits)
-        form = self.grammar.form
+        form = getattr(self.grammar, "form", None)
         if form is None:
             raise ValueError("only a written grammar or a treebank's can be given new weights")
-        sentences = parsable(_trainable(self.grammar, text, self.limits), text)
+        written = WrittenGrammar(form, normalized=False)
+        spelling_of(written).warn_if_many_unknown(text.sentences)
+        sentences = parsable(written, text, self.limits)
         # The rules are given, so nothing is held out: EM runs until it converges on the text.
         min_gain = MIN_GAIN * count_tokens(sentences)
         converged = Stopping("pcfg", limit_for(sentences, 30), patience=3, min_gain=min_gain)
         form = fit_weights(form, sentences, self.epochs or converged)
-        model = as_tensors(form, self.limits)
-        return Trained(with_dictionary(model) if self.paper else model, form)
+        model = WrittenGrammar(form, normalized=True).as_tensors(self.limits)
+        return model.with_dictionary() if self.paper else model
 
     def check_writable_as_rules(self, text: Text) -> None:
         if self.paper:
             raise ValueError(NO_PROBABILITIES)
-        for word in self.grammar.core.words:
+        for word in self.grammar.words:
             quoted(word)
 
 
@@ -74,59 +77,37 @@ class GivenGrammarRecipe(Recipe):
 
     title = "a given grammar, which brings its own words"
 
-    grammar: Trained
+    grammar: Any
     paper: bool = False  # whether a written lexicon becomes a dictionary
 
-    def train(self, text: Text) -> Trained:
-        form = self.grammar.form
-        is_cfg = self.grammar.core.kind == "cfg"
-        if is_cfg and form and all(weight == 1 for *_, weight in form.rules):
-            recipe = NewWeightsRecipe(grammar=self.grammar, paper=self.paper, limits=self.limits)
+    def train(self, text: Text) -> LanguageModel:
+        grammar = self.grammar
+        form = None if grammar.normalized else getattr(grammar, "form", None)
+        if form and form.is_unweighted:
+            recipe = NewWeightsRecipe(grammar=grammar, paper=self.paper, limits=self.limits)
             return recipe.train(text)
 
-        given = _trainable(self.grammar, text, self.limits)
+        spelling_of(grammar).warn_if_many_unknown(text.sentences)
+        tensors = grammar.as_tensors(self.limits)
         # A clm without a Z is not normalized, though its grammar may be.
-        is_pcfg = self.grammar.core.normalized or (given.core.normalized and not is_cfg)
+        is_pcfg = grammar.normalized or (getattr(grammar, "clm", None) and tensors.normalized)
         if not is_pcfg and not self.paper:
             raise ValueError(
                 "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"
             )
-        if self.paper and given.treebank:
-            parser = replace(given.treebank, dictionary=True, clm=None)
-            return Trained(parser.language_model, treebank=parser)
-        if is_pcfg and self.paper and form:
-            return replace(given, core=with_dictionary(given.core))
-        return given
+        return grammar.with_dictionary() if is_pcfg and self.paper else grammar
 
 
-def _trainable(grammar: Trained, text: Text, limits: Limits) -> Trained:
-    """Return the grammar as tensors and without energies. Warn if it lacks many of the words."""
-    if isinstance(grammar.core, CompositionalModel):
-        model = grammar.core.grammar_alone()
-    else:
-        assert grammar.form
-        model = as_tensors(grammar.form, limits)
-    _spelling(grammar).warn_if_many_unknown(text.sentences)
-    return replace(grammar, core=model)
-
-
-def _spelling(grammar: Trained) -> Spelling:
-    if grammar.treebank:
-        return grammar.treebank.spelling
-    words = grammar.core.words
-    return PlainSpelling(words) if grammar.plain_words else Spelling(words)
-
-
-def parsable(grammar: Trained, text: Text) -> list[Words]:
+def parsable(grammar: Any, text: Text, limits: Limits) -> list[Words]:
     """Return the sentences that have a tree, in the grammar's spelling. Warn of the others."""
-    if grammar.plain_words:
+    spelling = spelling_of(grammar)
+    if spelling.skips_marks:
         text = without_marks(text)
-    spelling = _spelling(grammar)
     sentences = [spelling.match(words) for words in text]
-    if not (grammar.form or grammar.treebank):  # an induced grammar has every rule
+    if getattr(grammar, "has_every_rule", False):
         return sentences
 
-    has_tree = grammar.core.score(sentences) > -np.inf
+    has_tree = grammar.as_tensors(limits).score(sentences) > -np.inf
     failed = list(compress(text.places, ~has_tree))
     if len(failed) == len(text):
         raise ValueError(f"the grammar has a tree for none of the sentences, such as {failed[0]}")
@@ -137,20 +118,6 @@ def parsable(grammar: Trained, text: Text) -> list[Words]:
             stacklevel=4,
         )
     return list(compress(sentences, has_tree))
-
-
-def as_tensors(form: NormalForm, limits: Limits) -> CompositionalModel:
-    """Return a grammar in normal form as a model that can be trained."""
-    phrases, tags = symbol_names(form.summed)
-    symbols = len(phrases) + len(tags)
-    if symbols > limits.symbols:
-        raise ValueError(
-            f"the grammar has {symbols} symbols in normal form, and the limit for training is "
-            f"{limits.symbols}, since its tensors grow with the cube of that: "
-            f"{how_to_raise('symbols')}"
-        )
-    vocabulary = Vocabulary(form.summed.words)
-    return CompositionalModel(vocabulary, DenseGrammar.from_grammar(form.summed, vocabulary))
 
 
 def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) -> NormalForm:
@@ -225,16 +192,3 @@ def _tables(grammar: Grammar) -> list[dict[Any, float]]:
 
 def _dense_tables(grammar: DenseGrammar) -> list[Tensor]:
     return [grammar.start, grammar.rules, grammar.lexicon]
-
-
-def with_dictionary(model: CompositionalModel) -> CompositionalModel:
-    """Return a model from ``as_tensors`` with the paper's lexicon (16), whose weights are 0 or 1.
-
-    A tag's words may sum to less than 1, if its symbol also makes phrases. That share moves into
-    the rules that choose the tag, so that it is not lost.
-    """
-    grammar = cast(DenseGrammar, model.grammar)
-    share = torch.cat([grammar.start.new_ones(grammar.phrases), grammar.lexicon.sum(0)])
-    allowed = (grammar.lexicon > 0).to(share.dtype)  # (words, tags)
-    rules = grammar.rules * share[:, None] * share  # (parents, left children, right children)
-    return replace(model, grammar=DenseGrammar(grammar.start * share, allowed, rules))

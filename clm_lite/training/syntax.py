@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from clm_lite._support.interruption import is_interrupted
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import Epochs, until_no_gain
 from clm_lite._support.training import fit, hold_out, seeded
 from clm_lite.batched.factored import FactoredGrammar
@@ -19,7 +20,8 @@ from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.plain_words import PlainSpelling, pauses, plain_vocabulary, without_marks
 from clm_lite.formats.text import Text, check_lengths
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.recipe import WORD_CLASSES, Recipe, Trained
+from clm_lite.models.grammar_text import WORD_CLASSES
+from clm_lite.training.recipe import Recipe
 
 HOLD_OUT = 40  # one sentence in this many picks the best pass, if no other text is given
 STARTS = 2
@@ -55,7 +57,7 @@ class SyntaxRecipe(Recipe):
     min_count: int = SyntaxSettings.min_count
     valid: Text | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         check_lengths(text, self.limits)
         if self.valid:
             check_lengths(self.valid, self.limits)
@@ -80,7 +82,7 @@ class SyntaxRecipe(Recipe):
             patient_updates=128,
         )
         settings = SyntaxSettings(min_count=self.min_count, epochs=epochs, seed=self.seed)
-        return Trained(best_start(train, valid, settings), plain_words=True)
+        return replace(best_start(train, valid, settings), plain_words=True)
 
     def check_writable_as_rules(self, text: Text) -> None:
         raise ValueError(WORD_CLASSES)

@@ -15,18 +15,15 @@ from clm_lite.formats.model_file import check_writable
 from clm_lite.formats.reading import path_or_sentences
 from clm_lite.formats.text import Sentences, Text
 from clm_lite.grammar import Grammar
-from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.grammar_text import check_before_training
-from clm_lite.models.loading import load, model_of
-from clm_lite.models.model import Model
+from clm_lite.models.model import Model, load
 from clm_lite.models.own_composer import ComposerKind, make_composer
-from clm_lite.models.written import WrittenGrammar
 from clm_lite.training.energies import NceEnergiesRecipe, PaperEnergiesRecipe
 from clm_lite.training.factored import FactoredRecipe
 from clm_lite.training.own_grammar import OwnGrammarRecipe
 from clm_lite.training.paper import PaperGrammarRecipe
-from clm_lite.training.recipe import Recipe, Trained
-from clm_lite.training.rules import GivenGrammarRecipe, NewWeightsRecipe, as_tensors
+from clm_lite.training.recipe import Recipe
+from clm_lite.training.rules import GivenGrammarRecipe, NewWeightsRecipe
 from clm_lite.training.syntax import SyntaxRecipe
 from clm_lite.training.treebank import PlainCountsRecipe, TreebankRecipe
 from clm_lite.training.word_by_word import LstmRecipe, NgramRecipe, RnnRecipe, TransformerRecipe
@@ -102,7 +99,7 @@ def train(
         options["grammar"] = grammar
     elif grammar is not None:
         given = _given_grammar(grammar, limits)
-        options["grammar"] = _as_trained(given, kind, limits)
+        options["grammar"] = given.core
         for_prose = given.reads_prose
     text = path_or_sentences(data, limits, for_prose)
     if valid is not None:
@@ -118,19 +115,13 @@ def train(
 
 def _follow(recipe: Recipe, text: Text) -> Model:
     """Return the model that the recipe makes of the text."""
-    trained = recipe.train(text)
-    core = trained.core
-    if trained.treebank:
-        core = replace(trained.treebank, clm=core if core.composer else None)
-    model = model_of(core, recipe.limits, trained.form, trained.plain_words)
-    model.reads_prose = text.is_prose
-    return model
+    return Model(recipe.train(text), recipe.limits, text.is_prose)
 
 
 def _follow_and_save(recipe: Recipe, text: Text, path: Path) -> Model:
     """The same, saved. An unfinished model never takes the name of a finished one."""
     if grammar_suffix(path):
-        check_before_training(recipe, text, path)
+        check_before_training(partial(recipe.check_writable_as_rules, text), path)
     else:
         check_writable(path)
     with interruptible():
@@ -165,23 +156,12 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
     model = grammar if isinstance(grammar, Model) else load(grammar, limits=limits)
     if not model.has_trees:
         raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not an {model.kind} model")
-    core = getattr(model.core, "language_model", model.core)
-    if not isinstance(core, WrittenGrammar | CompositionalModel):
+    if not hasattr(model.core, "as_tensors"):
         raise ValueError(
             "energies are trained on the Stanford grammar only by: clm-lite reproduce paper "
             "--grammar stanford"
         )
     return model
-
-
-def _as_trained(model: Model, kind: Kind, limits: Limits) -> Trained:
-    """Return a given grammar as recipes take it. Of a treebank's, EM refits the plain counts."""
-    core: Any = model.core
-    if not hasattr(core, "language_model"):
-        return Trained(core, model.form, model.plain_words)
-    if kind == "pcfg" and (form := model.written_form()):
-        return Trained(as_tensors(form, limits), form)
-    return Trained(core.language_model, treebank=core)
 
 
 def _recipe(kind: Kind, options: Options, has_trees: bool) -> Recipe:

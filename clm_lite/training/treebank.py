@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite.formats.grammar_file import quoted
 from clm_lite.formats.text import Text, check_lengths
-from clm_lite.training.recipe import NO_PROBABILITIES, WORD_CLASSES, Recipe, Trained
-from clm_lite.training.rules import as_tensors, with_dictionary
+from clm_lite.models.grammar_text import NO_PROBABILITIES, WORD_CLASSES
+from clm_lite.models.written import WrittenGrammar
+from clm_lite.training.recipe import Recipe
 from clm_lite.treebank.history import History
 
 # Both were chosen on development trees. Latent symbols do best if left to choose what to remember.
@@ -27,7 +29,7 @@ class TreebankRecipe(Recipe):
     vertical: int | None = None
     latent: int = 1
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         from clm_lite.models.treebank import TreebankParser  # numba is slow to start
 
         usual = HISTORY
@@ -43,8 +45,7 @@ class TreebankRecipe(Recipe):
             limits=self.limits,
             min_count=self.min_count,
         )
-        parser = replace(parser, dictionary=self.paper)
-        return Trained(parser.language_model, treebank=parser)
+        return parser.with_dictionary() if self.paper else parser
 
     def check_writable_as_rules(self, text: Text) -> None:
         raise ValueError(f"{WORD_CLASSES}, unless it is trained with --plain-counts")
@@ -60,7 +61,7 @@ class PlainCountsRecipe(Recipe):
     min_count: int = 1
     paper: bool = False  # whether the lexicon becomes a dictionary
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         from clm_lite.treebank.grammar import Treebank  # numba is slow to start
         from clm_lite.treebank.plain import plain_counts
 
@@ -68,8 +69,8 @@ class PlainCountsRecipe(Recipe):
         trees = list(map(history.to_binary, text.trees or []))
         treebank = Treebank.of(trees, word_classes=False, min_count=self.min_count)
         form = plain_counts(treebank.inventory, treebank.observed_counts(), self.limits)
-        model = as_tensors(form, self.limits)
-        return Trained(with_dictionary(model) if self.paper else model, form)
+        model = WrittenGrammar(form, normalized=True).as_tensors(self.limits)
+        return model.with_dictionary() if self.paper else model
 
     def check_writable_as_rules(self, text: Text) -> None:
         if self.paper:

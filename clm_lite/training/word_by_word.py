@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import FEWEST_TO_SPLIT, until_no_gain
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.modern import LSTM, TRANSFORMER, NetworkSettings, train_network
 from clm_lite.baselines.rnn import RnnSettings, train_rnn
 from clm_lite.formats.text import Text
-from clm_lite.training.recipe import Recipe, Trained, common_words, train_and_valid
+from clm_lite.training.recipe import Recipe, common_words, train_and_valid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class NgramRecipe(Recipe):
     order: int = 3
     min_count: int | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         longest = max(map(len, text)) + 2  # with the start and end marks
         if self.order > longest:
             raise ValueError(f"no sentence is long enough to hold an n-gram of order {self.order}")
@@ -27,7 +28,7 @@ class NgramRecipe(Recipe):
         min_count = self.min_count or (2 if len(text) >= FEWEST_TO_SPLIT else 1)
         vocabulary = common_words(text, min_count)
         sentences = [vocabulary.restrict(words) for words in text]
-        return Trained(KneserNey.train(sentences, self.order))
+        return KneserNey.train(sentences, self.order)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +40,14 @@ class RnnRecipe(Recipe):
     min_count: int = 2
     valid: Text | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         vocabulary = common_words(text, self.min_count)
         train, valid = train_and_valid(text, self.valid, vocabulary)
         epochs = self.epochs or until_no_gain(
             "rnn", train, valid, limit=40, batch_size=RnnSettings.batch_size, patient_updates=64
         )
         settings = RnnSettings(hidden=self.dim, epochs=epochs, seed=self.seed)
-        return Trained(train_rnn(train, valid, settings, vocabulary))
+        return train_rnn(train, valid, settings, vocabulary)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class LstmRecipe(Recipe):
     min_count: int = 2
     valid: Text | None = None
 
-    def train(self, text: Text) -> Trained:
+    def train(self, text: Text) -> LanguageModel:
         tuned = self.tuned
         vocabulary = common_words(text, self.min_count)
         train, valid = train_and_valid(text, self.valid, vocabulary)
@@ -69,7 +70,7 @@ class LstmRecipe(Recipe):
             tuned.kind, train, valid, limit=40, batch_size=tuned.batch_size, patient_updates=256
         )
         settings = replace(tuned, dim=self.dim or tuned.dim, epochs=epochs, seed=self.seed)
-        return Trained(train_network(train, valid, settings, vocabulary))
+        return train_network(train, valid, settings, vocabulary)
 
 
 @dataclass(frozen=True, kw_only=True)

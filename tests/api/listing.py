@@ -8,7 +8,6 @@ from clm_lite import Limits, Model, ParseTree
 from clm_lite.formats.grammar_file import Item
 from clm_lite.formats.normal_form import NormalForm
 from clm_lite.models.written import WrittenGrammar
-from clm_lite.training.rules import as_tensors
 
 
 def derivations(rules, items, words):
@@ -39,8 +38,8 @@ def all_parses(rules, words, root="S"):
 def both_engines(rules):
     """The sparse loops, and the tensors that a model is trained on."""
     form = NormalForm.convert("S", rules, Limits().rules)
-    engines = WrittenGrammar(form, True), as_tensors(form, Limits())
-    return [Model(engine, Limits(), form) for engine in engines]
+    written = WrittenGrammar(form, True)
+    return [Model(written), Model(written.as_tensors(Limits()))]
 
 
 ITEMS = st.sampled_from([*map(Item, "SAB"), Item("a", True), Item("A", True)])

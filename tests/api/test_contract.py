@@ -155,7 +155,7 @@ def test_word_scores_add_up_and_each_place_has_a_distribution(model):
     before, choices = ("kids", "watch", "birds"), model.core.words - {"<sentence end>"}
     following = [model.word_scores([*before, word])[3] for word in choices]
     assert np.exp([*following, model.word_scores(before)[3]]).sum() == pytest.approx(
-        1, abs=5e-3 if model.plain_words else 1e-5
+        1, abs=5e-3 if getattr(model.core, "plain_words", False) else 1e-5
     )
 
 

@@ -1,6 +1,7 @@
 """Fitting the weights of a user's grammar, and saving a model as rules."""
 
 from collections import Counter
+from dataclasses import replace
 from math import exp
 from pathlib import Path
 from random import Random
@@ -18,8 +19,7 @@ from clm_lite.batched.induce import random_grammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.formats.notation import Item
 from clm_lite.formats.parse_tree import ParseTree
-from clm_lite.models.loading import model_of
-from clm_lite.training.factored import normalized
+from clm_lite.models.compositional import CompositionalModel
 from clm_lite.training.rules import SMOOTHING
 
 ROOT = Path(__file__).parents[2]
@@ -87,7 +87,9 @@ def test_a_pass_counts_the_rules_of_every_parse(write, seed):
     totals = {A: sum(n for rule, n in counts.items() if rule[0] == A) for A in "SAB"}
 
     model = clm_lite.train("pcfg", text, grammar=write("g.pcfg", "\n".join(lines)), epochs=1)
-    assert model.form.long_rules() == pytest.approx({r: counts[r] / totals[r[0]] for r in rules})
+    assert model.core.form.long_rules() == pytest.approx(
+        {r: counts[r] / totals[r[0]] for r in rules}
+    )
 
 
 def test_a_cfg_is_fitted_until_it_converges(write):
@@ -129,8 +131,8 @@ MODELS = {
     "several roots": lambda: clm_lite.load(toy.GRAMMAR),
     "fitted": lambda: clm_lite.train("pcfg", TEXT, grammar=toy.GRAMMAR, epochs=2),
     "induced": lambda: clm_lite.train("pcfg", TEXT, epochs=1),
-    "own kind": lambda: model_of(
-        normalized(WORDS, random_grammar(Tied, len(WORDS), 3, 4)), Limits()
+    "own kind": lambda: clm_lite.Model(
+        CompositionalModel.normalizing(WORDS, random_grammar(Tied, len(WORDS), 3, 4)), Limits()
     ),
     "format 1": lambda: clm_lite.load(ROOT / "tests/fixtures/format-1/written-pcfg.model"),
 }
@@ -153,7 +155,8 @@ def test_tensors_that_have_left_their_rules_weights_are_what_is_saved(write, tmp
     """Model files may hold such a pair."""
     grammar = write("g.cfg", VERBS)
     model = clm_lite.train("pcfg", VERB_TEXT, grammar=grammar)
-    model.form = clm_lite.train("pcfg", ["mice hunt"], grammar=grammar).form
+    other = clm_lite.train("pcfg", ["mice hunt"], grammar=grammar)
+    model = clm_lite.Model(replace(model.core, form=other.core.form))
     model.save(tmp_path / "g.pcfg")
     found = clm_lite.load(tmp_path / "g.pcfg").score(VERB_TEXT[:2])
     assert found == pytest.approx(model.score(VERB_TEXT[:2]))

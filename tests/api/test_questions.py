@@ -19,7 +19,6 @@ from clm_lite import Limits, Model, ParseTree, brute_force, toy
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import DenseGrammar, symbol_names
 from clm_lite.batched.factored import FactoredGrammar
-from clm_lite.batched.partition import estimate_z
 from clm_lite.brackets import safest_brackets
 from clm_lite.chart import spans
 from clm_lite.compose import random_parameters
@@ -29,6 +28,7 @@ from clm_lite.formats.parse_tree import as_parse_tree
 from clm_lite.grammar import Grammar
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.ranking import log_weight, ranked_trees
+from clm_lite.training.nce import estimate_z
 from clm_lite.trees import all_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")

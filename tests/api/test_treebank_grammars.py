@@ -120,7 +120,7 @@ def test_energies_weigh_the_phrases_and_not_the_helpers():
     lexical = lexicon_of(parser, parser.grammars[0], lambda tag: [tag])
     loops = replace(counted_grammar(FLAT, 0), lexical=lexical)
     energies = np.random.default_rng(0).normal(0, 2, (8, 8, 8))
-    plain = parser.forest(SENTENCE, threshold=1e-30)
+    plain = parser.pruned(SENTENCE, threshold=1e-30)
     before = plain.split_posteriors()
     forest = plain.with_energies(energies)
 
@@ -198,7 +198,7 @@ def test_the_tensors_sum_what_the_unpruned_forest_does(latent):
     assert parser.language_model.normalized
     assert parser.language_model.grammar.lexicon.sum(0).numpy() == pytest.approx(1)
     for words in [("parle",), parser.entries(["le", "chat", "rêve", "du", "Xyz", "."])]:
-        whole = parser.forest(words, threshold=1e-39)
+        whole = parser.pruned(words, threshold=1e-39)
         assert parser.score([words]) == pytest.approx(whole.log_weight)
 
 

@@ -199,7 +199,7 @@ def test_a_treebank_whose_unary_rules_fan_out_trains_and_loads(write, tmp_path):
     few = clm_lite.Limits(rules=300)
     clm_lite.train("pcfg", write("t.mrg", "\n".join(lines)), limits=few).save(tmp_path / "m")
     model = clm_lite.load(tmp_path / "m", limits=few)
-    assert len(model.form.summed.lexical) > 3 * few.rules and model.score(["w1 w2"]) > -np.inf
+    assert len(model.core.form.summed.lexical) > 3 * few.rules and model.score(["w1 w2"]) > -np.inf
 
 
 def test_a_sentence_in_place_of_a_file_is_pointed_out(cli, pcfg):
