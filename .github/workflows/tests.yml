@@ -39,4 +39,4 @@ jobs:
           python-version: "3.11"
       - run: pip install uv pytest hypothesis nbval
       - run: uv pip install --system --torch-backend cpu --resolution ${{ matrix.versions }} -e .
-      - run: pytest tests/api tests/test_storage.py tests/experiments/test_download.py
+      - run: pytest tests/models tests/training tests/formats tests/cli tests/experiments/test_download.py

@@ -24,7 +24,7 @@ from clm_lite.toy import GRAMMAR, sample_text
 
 # Written by each release, with what they gave then. Never write them again: a new format gets a
 # new folder beside these.
-SAVED_BY_RELEASES = sorted((Path(__file__).parent / "fixtures").glob("format-*/*.model"))
+SAVED_BY_RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*/*.model"))
 
 SENTENCES = [*sample_text(8, seed=1), ("kids", "watch", "owls"), ("with",)]
 
