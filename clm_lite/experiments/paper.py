@@ -100,7 +100,7 @@ def run_row(row: str, corpus: Corpus, settings: PaperSettings) -> Outcome:
     """Train one row's model, and score the test text and its distorted copies."""
     model = train_row(row, corpus, settings)
     trial = paper_trial(corpus.test, settings.draws)
-    if isinstance(model, CompositionalModel):
+    if row not in BASELINE_ROWS:
         return trial.run(Remembered(model).score, COMPOSITIONAL.levels)
     # The toolkits behind the baseline rows charge nothing for an unknown word.
     return trial.run(partial(model.score, skip_unknown=True), BASELINE.levels)

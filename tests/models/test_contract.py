@@ -1,8 +1,11 @@
 """What every kind of model promises, whatever it is made of."""
 
+import json
+import re
+import sys
 import warnings
 from itertools import product
-from math import exp, inf
+from math import exp, inf, log
 from pathlib import Path
 from runpy import run_path
 
@@ -13,7 +16,12 @@ import pytest
 import clm_lite
 from clm_lite import toy
 from clm_lite.baselines.modern import NetworkSettings, train_network
+from clm_lite.corpus import END
 from clm_lite.grammar import Grammar
+from clm_lite.inside import inside, total
+from clm_lite.language import Language
+from clm_lite.models import kinds
+from clm_lite.models.mixture import Mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -24,6 +32,11 @@ SENTENCES = [toy.SENTENCE, ("kids", "feed", "fish"), ("birds", "watch", "kids", 
 TREES = [str(tree) for tree in clm_lite.load(toy.GRAMMAR).parse(TEXT)]
 SMALL = {"dim": 4, "epochs": 1}
 ON_TOY = {"grammar": toy.GRAMMAR, **SMALL}
+FEEDING = Grammar(
+    {"S": 1.0},
+    {("S", "A", "B"): 1.0, ("B", "V", "N"): 1.0},
+    {("A", "kids"): 1.0, ("V", "feed"): 1.0, ("N", "fish"): 0.5, ("N", "birds"): 0.5},
+)
 
 
 def network(kind):
@@ -40,6 +53,9 @@ KINDS = {
     "rnn": lambda: clm_lite.train("rnn", TEXT, **SMALL),
     "lstm": lambda: network("lstm"),
     "transformer": lambda: network("transformer"),
+    "mixture": lambda: clm_lite.Model(
+        Mixture.fit([KINDS[kind]().core for kind in ("ngram", "lstm", "induced")], SENTENCES)
+    ),
     "written": lambda: clm_lite.load(EXAMPLES / "data/birds.pcfg"),
     "chapter's grammar": lambda: clm_lite.load(toy.GRAMMAR),
     "dictionary": lambda: clm_lite.load(toy.GRAMMAR.as_dictionary()),
@@ -152,11 +168,105 @@ def test_word_scores_add_up_and_each_place_has_a_distribution(model):
         scores = model.word_scores(words)
         assert len(scores) == len(words) + 1
         assert scores.sum() == pytest.approx(model.score([words])[0], rel=1e-6)
-    before, choices = ("kids", "watch", "birds"), model.core.words - {"<sentence end>"}
-    following = [model.word_scores([*before, word])[3] for word in choices]
-    assert np.exp([*following, model.word_scores(before)[3]]).sum() == pytest.approx(
-        1, abs=5e-3 if getattr(model.core, "plain_words", False) else 1e-5
+    before = ("kids", "watch", "birds")
+    choices = sorted(model.core.words - {END})
+    [following] = model.core.next_words([before], choices)
+    assert following.sum() == pytest.approx(1, abs=1e-5)
+    assert following[choices.index("near")] == pytest.approx(
+        exp(model.word_scores([*before, "near"])[3]), rel=1e-4
     )
+
+
+def test_a_word_by_word_model_obeys_a_grammar(model):
+    if model.kind == "clm" or not model.normalized:
+        with pytest.raises(ValueError, match="still to come|not probabilities"):
+            model.generate(1, grammar=FEEDING)
+        return
+    allowed = {("kids", "feed", "fish"), ("kids", "feed", "birds")}
+    assert set(model.generate(60, grammar=FEEDING)) == allowed
+
+
+def test_a_grammar_with_labels_of_its_own_can_be_obeyed(model):
+    bigram = clm_lite.train("ngram", [*TEXT, ("and", "and")], order=2)
+    if getattr(model.core, "form", None) is None:
+        with pytest.raises(ValueError, match="written or counted"):
+            bigram.generate(1, grammar=model)
+        return
+    assert np.isfinite(model.score(bigram.generate(5, grammar=model))).all()
+
+
+def test_any_grammar_stands_under_a_clm(model):
+    if not model.has_trees:
+        with pytest.raises(ValueError, match="needs a grammar"):
+            clm_lite.train("clm", SENTENCES, grammar=model, paper=True, **SMALL)
+        return
+    clm = clm_lite.train("clm", SENTENCES, grammar=model, paper=True, **SMALL)
+    assert clm.kind == "clm" and clm.vector("kids feed fish").shape == (4,)
+    assert np.isfinite(clm.score(SENTENCES)).all() and clm.parse(SENTENCES)[0].words == toy.SENTENCE
+
+
+def test_its_grammar_is_a_chapter_s(model):
+    if not model.has_trees:
+        with pytest.raises(ValueError, match="no grammar"):
+            _ = model.grammar
+        return
+    try:
+        grammar = model.grammar.indexed()
+    except ValueError as error:  # an induced grammar can have millions of rules
+        assert "--max-rules" in str(error) and model.core.grammar.phrases > 16
+        return
+    words = SENTENCES[1]
+    assert Language(grammar).is_sentence(words)
+    if model.kind != "clm":
+        assert log(total(grammar, inside(grammar, words))) == pytest.approx(model.score([words])[0])
+
+
+class Coin:
+    """A new kind of model, whole: it says "heads" until it stops."""
+
+    kind = "coin"
+    normalized = True
+    words = {"heads"}
+
+    def __init__(self, stop):
+        self.stop = stop
+
+    def score(self, sentences):
+        return np.array([len(words) * log(1 - self.stop) + log(self.stop) for words in sentences])
+
+    def draw(self, count, random, max_words):
+        return [("heads",) * random.randrange(3) for _ in range(count)]
+
+    def record(self):
+        return {"kind": "coin", "stop": self.stop}, {}
+
+    @classmethod
+    def from_record(cls, fields, tensors):
+        return cls(fields["stop"])
+
+
+def test_a_new_kind_needs_only_its_class_and_a_row(monkeypatch, tmp_path, cli, write):
+    monkeypatch.setitem(sys.modules, "clm_lite.coin", sys.modules[__name__])
+    monkeypatch.setitem(kinds.KINDS, "coin", "coin.Coin")
+    path = tmp_path / "coin.model"
+    clm_lite.Model(Coin(0.5)).save(path)
+    text = write("t.txt", "heads heads\n")
+    assert cli("score", path, text).out == f"{log(1 / 8):.6f}\theads heads\n"
+    assert json.loads(cli("evaluate", path, text, "--json").out)["perplexity"] == pytest.approx(2)
+    assert set(cli("generate", path).out.split()) == {"heads"}
+    cli("parse", path, text).assert_refused("no trees")
+    cli("score", path, text, "--each-word").assert_refused("word by word")
+
+
+def test_no_code_asks_what_a_model_is():
+    classes = "|".join({path.rpartition(".")[2] for path in kinds.KINDS.values()})
+    asking = re.compile(
+        rf"isinstance\(.*\b({classes})\b|case ({classes})\(|\(Model\):"
+        r"|(model|core|grammar)\.kind (==|!=|in |not in )"
+    )
+    package = Path(clm_lite.__file__).parent
+    lines = [line for path in package.rglob("*.py") for line in path.read_text("utf-8").split("\n")]
+    assert len(lines) > 1000 and not list(filter(asking.search, lines))
 
 
 def test_a_home_folder_is_understood(tmp_path, monkeypatch):

@@ -14,7 +14,6 @@ from clm_lite import Limits, brute_force, toy
 from clm_lite.corpus import END
 from clm_lite.grammar import Grammar
 from clm_lite.language import Language, shortest_lengths
-from clm_lite.models.generating import _word_by_word
 from clm_lite.models.obeying import Mask, language_of, weigh_sentences
 from clm_lite.particles import run_particles, run_prefixes, shares, thin
 from clm_lite.prefix import word_scores
@@ -114,7 +113,7 @@ def test_next_words_agree_with_word_scores(kind):
     model = KINDS[kind]()
     words = ("with", "kids", "fish")
     for prefixes in [[()], [("kids",), ("fish",)], [("kids", "feed", "fish"), toy.SENTENCE[:3]]]:
-        found = _word_by_word(model.core).next_words(prefixes, words)
+        found = model.core.next_words(prefixes, words)
         for prefix, row in zip(prefixes, found, strict=True):
             scores = [model.word_scores((*prefix, word))[-2] for word in words]
             assert row[:-1] == pytest.approx(np.exp(scores), rel=1e-4)
