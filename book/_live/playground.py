@@ -29,7 +29,7 @@ from clm_lite.display.steps import (
     outside_terms,
 )
 from clm_lite.formats.example import read_sentence
-from clm_lite.formats.unfolding import ranked_unfoldings
+from clm_lite.formats.normal_form import ranked_unfoldings
 from clm_lite.grammar import Grammar
 from clm_lite.inside import inside, total
 from clm_lite.outside import outside, span_posteriors

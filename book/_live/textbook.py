@@ -21,8 +21,7 @@ from clm_lite.formats.grammar_file import (
 )
 from clm_lite.formats.lines import clean
 from clm_lite.formats.normal_form import HELPER, NormalForm, short_rules
-from clm_lite.formats.notation import Item, WrittenRule, read_notation
-from clm_lite.formats.unquoted import mark_words
+from clm_lite.formats.notation import Item, WrittenRule, mark_words, read_notation
 from clm_lite.grammar import Grammar
 from clm_lite.training.tied import own_counts
 

@@ -70,6 +70,11 @@ def errors_named(name: str) -> Iterator[None]:
         raise
 
 
+def as_plain(value: str) -> str:
+    """Keep a spreadsheet from reading the value as a formula."""
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
 def signed(text: str, comment: str = "<!-- {} -->") -> str:
     """The text after a line that holds its hash, in a comment of this form."""
     return f"{comment.format(f'clm-lite {_hash(text.encode())}')}\n{text}"

@@ -11,12 +11,13 @@ from math import isclose
 from pathlib import Path
 from warnings import warn
 
+from clm_lite._support.files import as_plain
 from clm_lite.classroom import reports
 from clm_lite.classroom.grading import Result, grade
 from clm_lite.classroom.kernel import Limits
 from clm_lite.classroom.master import Master
 from clm_lite.classroom.roster import Student
-from clm_lite.classroom.sheets import Row, Sheet, as_text, read_sheet, write_table
+from clm_lite.classroom.sheets import Row, Sheet, read_sheet, write_table
 from clm_lite.classroom.submissions import Submission, read_submission
 from clm_lite.classroom.written import written_answers
 
@@ -62,7 +63,7 @@ class Gradebook:
             row = known.get(student.id or student.name.strip().removeprefix("'"))
             if row is None:
                 row = dict.fromkeys(self.sheet.columns, "")
-                row.update(student=as_text(student.name), status=PENDING, id=student.id)
+                row.update(student=as_plain(student.name), status=PENDING, id=student.id)
                 self.sheet.rows.append(row)
             row["late"] = student.late or row["late"]
             rows.append(row)
@@ -150,9 +151,9 @@ class Gradebook:
             raise ValueError(f"no row has both an id and a code_total, so {path} is left as it is")
         if left_out := [row["student"] for row in self.sheet.rows if row not in rows]:
             _warn(f"{path.name} leaves out those with no id or no points: {', '.join(left_out)}")
-        marks = [(as_text(row["student"]), row["id"], f"{self._total(row):g}") for row in rows]
+        marks = [(as_plain(row["student"]), row["id"], f"{self._total(row):g}") for row in rows]
         if site == "canvas":
-            title = as_text(self.master.title)
+            title = as_plain(self.master.title)
             table = [["Student", "ID", "SIS User ID", "SIS Login ID", "Section", title]]
             table += [[name, number, "", "", "", total] for name, number, total in marks]
         else:
@@ -210,7 +211,7 @@ def _flag(row: Row, problems: dict[str, str]) -> None:
     statuses = dict.fromkeys([*row["status"].split(), *problems])
     row["status"] = " ".join(status for status in statuses if status != "ok") or "ok"
     notes = [note for note in problems.values() if note not in row["notes"]]
-    row["notes"] = as_text("; ".join(filter(None, [row["notes"], *notes])))
+    row["notes"] = as_plain("; ".join(filter(None, [row["notes"], *notes])))
 
 
 def _seal(master: Master, work: Submission) -> str:

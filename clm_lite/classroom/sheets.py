@@ -60,8 +60,3 @@ def read_sheet(path: Path, needed: list[str], optional: list[str], advice: str) 
         if any(values):
             sheet.rows.append(dict(zip(names, values, strict=False)))
     return sheet
-
-
-def as_text(value: str) -> str:
-    """Keep a spreadsheet from reading the value as a formula."""
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -5,8 +5,8 @@ import sys
 from functools import partial
 
 import clm_lite
+from clm_lite._support.files import as_plain
 from clm_lite.cli.streaming import Row, Rows, print_rows
-from clm_lite.formats.spreadsheet import as_cell
 from clm_lite.formats.text import Text
 
 # Sentences are scored together for speed, but only so many that Ctrl-C loses little.
@@ -74,7 +74,7 @@ def _print_surprisals(model: "clm_lite.Model", rows: Rows, unknown: str) -> None
     for index, (number, sentence) in enumerate(rows.sentences()):
         table = model.surprisals(sentence, unknown=unknown)
         table["sentence"] = number
-        table["word"] = table["word"].map(as_cell)
+        table["word"] = table["word"].map(as_plain)
         has_header = index == 0
         print_rows(
             table.to_csv(index=False, header=has_header, float_format="%.6f", lineterminator="\n")

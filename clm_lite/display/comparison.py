@@ -10,9 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from clm_lite._support.files import check_output, write_atomically
+from clm_lite._support.files import as_plain, check_output, write_atomically
 from clm_lite.evaluation.comparison import DIFFERENCE, ENTROPY
-from clm_lite.formats.spreadsheet import as_cell
 from clm_lite.pictures.markup import PALETTE
 
 TITLES = {ENTROPY: f"{ENTROPY}, bits per token"}
@@ -95,7 +94,7 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame, models: list[str]) -> None:
 
 def comparison_csv(table: pd.DataFrame) -> str:
     """Return the table as CSV, in which no model's name is a formula."""
-    return table.assign(model=table["model"].map(as_cell)).to_csv(index=False, lineterminator="\n")
+    return table.assign(model=table["model"].map(as_plain)).to_csv(index=False, lineterminator="\n")
 
 
 def comparison_paths(out: Path) -> tuple[Path, Path]:

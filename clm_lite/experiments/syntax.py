@@ -30,7 +30,7 @@ from clm_lite.experiments.cache import cached
 from clm_lite.experiments.results import Report, frame
 from clm_lite.experiments.wsj import load_wsj
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
-from clm_lite.formats.plain_words import RARE, PlainSpelling, plain_vocabulary, without_marks
+from clm_lite.formats.spelling import RARE, PlainSpelling, plain_vocabulary, without_marks
 from clm_lite.formats.text import Words, as_text
 from clm_lite.metrics import perplexity
 from clm_lite.models.compositional import CompositionalModel

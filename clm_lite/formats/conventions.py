@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from clm_lite.formats.plain_words import SPOKEN
 from clm_lite.formats.prose import split_words, straighten
-from clm_lite.formats.spelling import Spelling, is_mark
+from clm_lite.formats.spelling import SPOKEN, Spelling, is_mark
 from clm_lite.formats.text import LeftOut, Text, Words
 
 FULL_STOPS = ".?!。？！।"

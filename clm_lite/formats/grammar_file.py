@@ -12,8 +12,15 @@ from math import fsum
 from pathlib import Path
 
 from clm_lite.formats.limits import how_to_raise
-from clm_lite.formats.notation import EMPTY, Item, WrittenRule, count_rules, read_notation, refusal
-from clm_lite.formats.unquoted import mark_words
+from clm_lite.formats.notation import (
+    EMPTY,
+    Item,
+    WrittenRule,
+    count_rules,
+    mark_words,
+    read_notation,
+    refusal,
+)
 
 TOLERANCE = 0.01  # NLTK's, so that three rules of 0.333 pass
 NLTK_NAME = r"[\w/][\w/^<>-]*"  # the symbols that NLTK can read

@@ -26,8 +26,7 @@ from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary, Words
 from clm_lite.formats.limits import Limits, how_to_raise
 from clm_lite.formats.model_file import Fields, Tensors, part_of
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.plain_words import PlainSpelling
-from clm_lite.formats.spelling import Spelling
+from clm_lite.formats.spelling import PlainSpelling, Spelling
 from clm_lite.grammar import Grammar
 from clm_lite.models import parts
 from clm_lite.models.grammar_text import (
@@ -54,7 +53,7 @@ class CompositionalModel:
     energy_limit: int | None = None  # longer sentences are scored by the grammar alone
     log_z_error: float | None = None  # the standard error of ``log_z``, if it is an estimate
     form: NormalForm | None = None  # the user's own symbols, if the grammar has them
-    plain_words: bool = False  # whether it reads as ``formats.plain_words`` describes
+    plain_words: bool = False  # whether it reads by a ``PlainSpelling``
 
     @classmethod
     def normalizing(cls, vocabulary: Vocabulary, grammar: TensorGrammar) -> Self:

@@ -9,9 +9,8 @@ from random import Random
 
 from clm_lite.brackets import fits, safest_brackets
 from clm_lite.corpus import Words
-from clm_lite.formats.normal_form import NormalForm
+from clm_lite.formats.normal_form import Folded, NormalForm, fold, ranked_unfoldings, restore
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
-from clm_lite.formats.unfolding import Folded, fold, ranked_unfoldings, restore
 from clm_lite.trees import Span, Tree
 
 Posteriors = dict[Span, tuple[float, str | None]]  # with each span's likeliest label

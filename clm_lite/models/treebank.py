@@ -18,8 +18,7 @@ from clm_lite.chart import spans
 from clm_lite.corpus import UNKNOWN, Sentence, Words
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
 from clm_lite.formats.model_file import Fields, Tensors
-from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.unfolding import Folded
+from clm_lite.formats.normal_form import Folded, NormalForm
 from clm_lite.grammar import Grammar
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.forest import Forest, Posteriors

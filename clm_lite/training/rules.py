@@ -26,8 +26,7 @@ from clm_lite.corpus import Vocabulary
 from clm_lite.formats.grammar_file import quoted
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.plain_words import without_marks
-from clm_lite.formats.spelling import spelling_of
+from clm_lite.formats.spelling import spelling_of, without_marks
 from clm_lite.formats.text import Text, Words, check_lengths
 from clm_lite.grammar import Grammar
 from clm_lite.metrics import count_tokens

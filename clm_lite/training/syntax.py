@@ -17,7 +17,7 @@ from clm_lite.batched.hints import Hints, Punctuated
 from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
-from clm_lite.formats.plain_words import PlainSpelling, pauses, plain_vocabulary, without_marks
+from clm_lite.formats.spelling import PlainSpelling, pauses, plain_vocabulary, without_marks
 from clm_lite.formats.text import Text, check_lengths
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.grammar_text import WORD_CLASSES

@@ -9,10 +9,10 @@ import pytest
 import torch
 from coursework import ASSIGNMENTS, UNCONFINED, Assignment, hand_in
 
+from clm_lite._support.files import as_plain
 from clm_lite.classroom import checks
 from clm_lite.classroom.cells import definitions
 from clm_lite.classroom.roster import list_students
-from clm_lite.classroom.sheets import as_text
 from clm_lite.classroom.submissions import read_submission
 from clm_lite.cli import main
 from clm_lite.trees import all_trees
@@ -64,7 +64,7 @@ def test_a_tree_is_read_as_it_prints():
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1"])
 def test_a_name_never_becomes_a_formula(name):
-    assert as_text(name) == "'" + name
+    assert as_plain(name) == "'" + name
 
 
 def test_two_submissions_never_share_a_name(tmp_path):

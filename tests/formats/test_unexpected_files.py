@@ -183,7 +183,9 @@ def test_malformed_trees_can_be_skipped_and_counted(write, cli, tmp_path):
 
 def test_brackets_are_the_same_words_under_either_name(write, cli):
     curly = write("t.mrg", "(S (-LRB- -LCB-) (N frogs) (-RRB- -RCB-))\n" * 2)
-    assert clm_lite.train("pcfg", curly).score(["{ frogs }"]) == pytest.approx([0])
+    assert clm_lite.train("pcfg", curly, plain_counts=True).score(["{ frogs }"]) == pytest.approx(
+        [0]
+    )
     grammar, text = write("g.pcfg", "S -> '(' S ')' [0.25] | 'y' [0.75]"), write("t", "( y )\ny")
     parsed = write("parsed", cli("parse", grammar, text).out)
     scores = [float(row.split()[0]) for row in cli("score", grammar, parsed).out.splitlines()]

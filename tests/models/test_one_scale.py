@@ -13,8 +13,7 @@ import pytest
 import clm_lite
 from clm_lite import toy
 from clm_lite.corpus import UNKNOWN
-from clm_lite.formats.plain_words import PlainSpelling
-from clm_lite.formats.spelling import Spelling
+from clm_lite.formats.spelling import PlainSpelling, Spelling
 from clm_lite.models.one_scale import DEPARTURE, Letters, OneScale
 
 pytestmark = pytest.mark.filterwarnings("ignore")

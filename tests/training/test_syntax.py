@@ -16,7 +16,7 @@ from clm_lite.batched.induce import expected_counts
 from clm_lite.batched.inside import inside
 from clm_lite.batched.spans import Batch
 from clm_lite.corpus import Vocabulary
-from clm_lite.formats.plain_words import PlainSpelling, pauses, plain_vocabulary
+from clm_lite.formats.spelling import PlainSpelling, pauses, plain_vocabulary
 from clm_lite.induce import random_grammar
 from clm_lite.toy import GRAMMAR, sample_text
 from clm_lite.training.syntax import NeuralPcfg, SyntaxSettings, best_start, induce_syntax, prepare
