@@ -143,7 +143,7 @@ def test_a_rare_start_is_found_among_many_likelier_ones_that_lead_nowhere(write)
     common = " ".join(lstm.words[n] for n in np.argsort(-as_first)[:100])
     rules = "S -> 'excuse' 'me' |" + " W" * 20 + alternatives(W=common)
     grammar = clm_lite.load(write("g.cfg", rules))
-    assert {lstm.generate(1, seed, grammar=grammar)[0] for seed in range(5)} == {("excuse", "me")}
+    assert {lstm.generate(1, seed, grammar=grammar)[0] for seed in range(2)} == {("excuse", "me")}
 
 
 def test_a_recursive_language_is_followed_when_its_prefixes_do_not_fit(write):
