@@ -37,21 +37,22 @@ class Language:
         productive = set(lengths)
         binary = {rule: theta for rule, theta in grammar.binary.items() if set(rule) <= productive}
         self.grammar = Grammar(grammar.start, binary, grammar.lexical).indexed()
-        # Each question is answered once. The kept answers are the two charts.
-        vars(self).update(covering=cache(self.covering), predicted=cache(self.predicted))
+        # Each question is answered once. The first two sets of answers are the two charts.
+        for name in ["covering", "predicted", "joining"]:
+            setattr(self, name, cache(getattr(self, name)))
 
-    def covering(self, words: Words) -> set[str]:
+    def covering(self, words: Words) -> frozenset[str]:
         """The symbols that can produce exactly these words: a cell of the inside chart."""
         if len(words) == 1:
-            return set(self.grammar.tags(words[0]))
-        symbols = set()
+            return frozenset(self.grammar.tags(words[0]))
+        symbols: set[str] = set()
         for k in range(1, len(words)):
-            right = self.covering(words[k:])
-            for B in self.covering(words[:k]) if right else ():
-                for A, _, C, _ in self.grammar.with_left(B):
-                    if C in right:
-                        symbols.add(A)
-        return symbols
+            symbols |= self.joining(self.covering(words[:k]), self.covering(words[k:]))
+        return frozenset(symbols)
+
+    def joining(self, left: frozenset[str], right: frozenset[str]) -> set[str]:
+        """Each A that has a rule A -> B C, with B in the left cell and C in the right one."""
+        return {A for B in left for A, _, C, _ in self.grammar.with_left(B) if C in right}
 
     def predicted(self, prefix: Words) -> set[str]:
         """The symbols that can start right after the prefix, in some sentence of the language."""

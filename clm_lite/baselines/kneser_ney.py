@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from math import log
 from random import Random
@@ -115,9 +115,19 @@ class KneserNey:
 
     def next_words(self, prefixes: Sequence[Sentence], words: Sentence) -> Scores:
         """After each prefix, each word's probability, and last the end's. All must be known."""
-        contexts = [(START, *prefix)[max(0, len(prefix) + 2 - self.order) :] for prefix in prefixes]
-        rows = {c: [self.probability(word, c) for word in (*words, END)] for c in set(contexts)}
-        return np.array([rows[context] for context in contexts])
+
+        @cache
+        def after(context: Ngram) -> Scores:
+            """``probability`` for all the words at once. Many contexts end in the same words."""
+            p = after(context[1:]) if context else np.full(len(words) + 1, 1 / len(self.words))
+            if context not in self.totals:
+                return p
+            counts = np.array([self.counts.get((*context, word), 0) for word in (*words, END)])
+            kept = counts - np.take([0, *self.discounts[len(context)]], np.minimum(counts, 3))
+            return (kept + self.taken[context] * p) / self.totals[context]
+
+        padded = [(START, *prefix) for prefix in prefixes]
+        return np.array([after(ngram[max(0, len(ngram) - self.order + 1) :]) for ngram in padded])
 
     def draw(self, count: int, random: Random, max_words: int) -> list[Ngram | None]:
         """Sentences by their probability. One that grows too long is None."""
