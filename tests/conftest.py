@@ -65,10 +65,10 @@ def cli(capsys):
 @pytest.fixture
 def quick_energies(monkeypatch):
     """Nearly all of a tiny clm's training goes to the samples for Z: take fewer and shorter."""
-    from clm_lite.training import energies
+    from clm_lite.training import nce
 
-    quick = replace(energies.SMALL_NCE, energy_limit=12, probe_samples=500, z_samples=2000)
-    monkeypatch.setattr(energies, "SMALL_NCE", quick)
+    quick = replace(nce.SMALL_NCE, energy_limit=12, probe_samples=500, z_samples=2000)
+    monkeypatch.setattr(nce, "SMALL_NCE", quick)
 
 
 @pytest.fixture

@@ -1,11 +1,17 @@
-"""When to stop training, if the user has not said how many passes to make."""
+"""When training ends: after a number of passes, when the score stalls, or on Ctrl-C."""
 
+import os
+import signal
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import ceil, inf
+from threading import current_thread, main_thread
 from typing import Any
 
+from clm_lite._support.progress import progress
 from clm_lite.metrics import count_tokens
 
 MIN_GAIN = 0.001  # nats for each held-out word, which is 0.1% of the perplexity
@@ -54,35 +60,91 @@ def limit_for(train: Sequence[Sequence[Any]], limit: int) -> int:
     return max(limit, round(limit * times))
 
 
-def most_passes(epochs: Epochs) -> int:
-    """Return the number of passes that was asked for, or the rule's limit."""
-    return epochs.limit if isinstance(epochs, Stopping) else epochs
+class Passes:
+    """The passes of one run, numbered from 1, behind a progress bar. Every training loop has one.
 
+    The run ends after pass ``last``, which a loop may bring forward, or else after Ctrl-C.
+    """
 
-class Watch:
-    """Follows the score of one run, from pass to pass."""
+    def __init__(self, epochs: Epochs, label: str) -> None:
+        self.rule = epochs if isinstance(epochs, Stopping) else None
+        self.last = epochs.limit if isinstance(epochs, Stopping) else epochs
+        self.label = label
+        self.number = 0  # of the pass that is under way
+        self._to_beat = -inf
+        self._waited = 0  # passes since the last gain
 
-    def __init__(self, stopping: Stopping) -> None:
-        self.stopping = stopping
-        self.passes = 0
-        self.to_beat = -inf
-        self.waited = 0  # passes since the last gain
+    def __iter__(self) -> Iterator[int]:
+        for number in progress(range(1, self.last + 1), self.label):
+            self.number = number
+            yield number
+            if ctrl_c := _ctrl_c.get():
+                ctrl_c.can_save = True
+            if number >= self.last or is_interrupted():
+                return
+
+    def end(self) -> None:
+        """Make this pass the last."""
+        self.last = self.number
 
     def has_stalled(self, score: float) -> bool:
-        """Take a pass's score. Return whether the patience has run out, which then starts anew.
+        """Take this pass's score. Return whether the patience has run out, which then starts anew.
 
-        Warns if this is the last pass that the limit allows, and the score is still rising.
+        A given number of passes never stalls. Warns if the limit comes while the score still rises.
         """
-        stopping = self.stopping
-        self.passes += 1
-        self.waited += 1
-        if score > self.to_beat:  # small rises add up, since only a gain moves the mark
-            self.to_beat = score + stopping.min_gain
-            self.waited = 0
-        if self.passes == stopping.limit and self.waited < stopping.patience:
+        rule = self.rule
+        if rule is None:
+            return False
+        self._waited += 1
+        if score > self._to_beat:  # small rises add up, since only a gain moves the mark
+            self._to_beat = score + rule.min_gain
+            self._waited = 0
+        if self.number == rule.limit and self._waited < rule.patience:
             warnings.warn(
-                f"training stopped at its limit of {stopping.limit} passes, while the score was "
-                f"still improving: train the {stopping.kind} with a larger --epochs",
+                f"training stopped at its limit of {rule.limit} passes, while the score was "
+                f"still improving: train the {rule.kind} with a larger --epochs",
                 stacklevel=2,
             )
-        return self.waited > 0 and self.waited % stopping.patience == 0
+        return self._waited > 0 and self._waited % rule.patience == 0
+
+
+@dataclass
+class _CtrlC:
+    can_save: bool = False  # whether a pass is done
+    was_pressed: bool = False
+
+    def on_signal(self, *_: object) -> None:
+        if self.was_pressed or not self.can_save:
+            raise KeyboardInterrupt
+        self.was_pressed = True
+        # Not ``print``: the signal may have come in the middle of another write to that stream.
+        os.write(2, b"\nclm-lite: stopping, to save the best pass. Ctrl-C again saves nothing\n")
+
+
+_ctrl_c: ContextVar[_CtrlC | None] = ContextVar("ctrl_c", default=None)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Within this block, once a pass is done, Ctrl-C only makes the ``Passes`` end.
+
+    Before that, or a second time, it raises ``KeyboardInterrupt`` as it does everywhere else.
+    """
+    ctrl_c = _CtrlC()
+    usual = signal.default_int_handler
+    gets_ctrl_c = current_thread() is main_thread() and signal.getsignal(signal.SIGINT) is usual
+    token = _ctrl_c.set(ctrl_c)
+    if gets_ctrl_c:
+        signal.signal(signal.SIGINT, ctrl_c.on_signal)
+    try:
+        yield
+    finally:
+        if gets_ctrl_c:
+            signal.signal(signal.SIGINT, usual)
+        _ctrl_c.reset(token)
+
+
+def is_interrupted() -> bool:
+    """Whether Ctrl-C has asked for the training to end."""
+    ctrl_c = _ctrl_c.get()
+    return ctrl_c is not None and ctrl_c.was_pressed

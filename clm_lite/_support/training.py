@@ -8,11 +8,9 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
-from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from clm_lite._support.interruption import is_interrupted, passes
-from clm_lite._support.stopping import FEWEST_TO_SPLIT, Stopping, Watch, most_passes
+from clm_lite._support.stopping import FEWEST_TO_SPLIT, Passes, is_interrupted
 
 Item = TypeVar("Item")
 Network = TypeVar("Network", bound=nn.Module)
@@ -48,6 +46,55 @@ def hold_out(items: Sequence[Item], step: int = 10) -> tuple[list[Item], list[It
     return [item for n, item in enumerate(items) if n % step], list(items[::step])
 
 
+class Schedule:
+    """How the rate changes, and what follows a stall. Here it is level, and the run then ends."""
+
+    def factor(self, share_done: float) -> float:
+        """What multiplies the rate, when this share of the run's updates has been made."""
+        return 1.0
+
+    def after_pass(self, passes: Passes, score: float, network: nn.Module, best: nn.Module) -> None:
+        if passes.has_stalled(score):
+            passes.end()
+
+
+class Falling(Schedule):
+    """The rate falls to zero over the last third of the run, which a stall starts at once."""
+
+    def factor(self, share_done: float) -> float:
+        return min(1.0, 3 * (1 - share_done))
+
+    def after_pass(self, passes: Passes, score: float, network: nn.Module, best: nn.Module) -> None:
+        if passes.has_stalled(score):
+            passes.last = min(passes.last, ceil(1.5 * passes.number))
+
+
+class Halving(Schedule):
+    """After a stall, go back to the best weights at half the rate, but only so many times."""
+
+    def __init__(self, times: int) -> None:
+        self.times = times
+        self.halved = 0
+        self.best_score = -inf
+
+    def factor(self, share_done: float) -> float:
+        return 0.5**self.halved
+
+    def after_pass(self, passes: Passes, score: float, network: nn.Module, best: nn.Module) -> None:
+        # With a given number of passes, each one that does not help is a stall.
+        has_stalled = passes.has_stalled(score) if passes.rule else not score >= self.best_score
+        self.best_score = max(self.best_score, score)
+        if has_stalled and self.halved == self.times:
+            passes.end()
+        elif has_stalled:
+            self.halved += 1
+            network.load_state_dict(best.state_dict())
+
+
+LEVEL = Schedule()
+FALLING = Falling()
+
+
 def fit(
     network: Network,
     optimizer: torch.optim.Optimizer,
@@ -56,53 +103,34 @@ def fit(
     judge: Callable[[Network], float],
     settings: Any,  # with ``epochs``, which may be a ``Stopping``, and ``batch_size``
     label: str,
-    *,
+    schedule: Schedule = LEVEL,
     averaged: bool = False,  # judge and keep a running average of the weights, over about a pass
-    falling: bool = False,  # the rate stays level, and falls to zero over the last third
-    halvings: int | None = None,  # how often to go back to the best weights at half the rate
 ) -> Network:
-    """Train, and return the network as it was after the last pass that ``judge`` scored highest.
-
-    A run stalls when its ``Stopping`` says so, or without one, whenever a pass does not help.
-    Under a ``Stopping``, a stall ends the run, once the rate has been halved or has fallen.
-    """
-    watch = Watch(settings.epochs) if isinstance(settings.epochs, Stopping) else None
-    epochs = most_passes(settings.epochs)
-    steps = ceil(len(text) / settings.batch_size)
+    """Train, and return the network as it was after the last pass that ``judge`` scored highest."""
+    steps = ceil(len(text) / settings.batch_size)  # in a pass
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(steps, 1)))
     judged = cast(Network, average.module) if averaged else network
-    schedule = LambdaLR(optimizer, lambda step: min(1.0, 3 * (1 - step / max(epochs * steps, 1))))
+    rates = [group["lr"] for group in optimizer.param_groups]
     best = deepcopy(judged).eval()
     best_score = -inf
-    for done in passes(range(1, epochs + 1), label):
+    passes = Passes(settings.epochs, label)
+    for number in passes:
         network.train()
-        for batch in shuffled_batches(text, settings.batch_size):
+        batches = shuffled_batches(text, settings.batch_size)
+        for step, batch in enumerate(batches, start=(number - 1) * steps):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * schedule.factor(step / (passes.last * steps))
             optimizer.zero_grad()
             add_gradients(batch)
             optimizer.step()
-            if falling:
-                schedule.step()
             if averaged:
                 average.update_parameters(network)
             if is_interrupted():  # this part of a pass is judged as a whole one is
                 break
         with torch.no_grad():
             score = judge(judged.eval())
-        is_best = score >= best_score
-        if is_best:
+        if score >= best_score:
             best = deepcopy(judged)
             best_score = score
-
-        has_stalled = watch.has_stalled(score) if watch else not is_best
-        if has_stalled and halvings:
-            halvings -= 1
-            network.load_state_dict(best.state_dict())
-            for group in optimizer.param_groups:
-                group["lr"] /= 2
-        elif has_stalled and watch and falling:
-            epochs = min(epochs, ceil(1.5 * done))  # the schedule's last third starts here
-        elif has_stalled and (watch or halvings == 0):
-            break
-        if done == epochs:
-            break
+        schedule.after_pass(passes, score, network, best)
     return best

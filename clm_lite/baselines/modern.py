@@ -11,7 +11,7 @@ from torch.nn.functional import dropout, gelu, scaled_dot_product_attention
 from torch.nn.utils.rnn import PackedSequence
 
 from clm_lite._support.stopping import Epochs
-from clm_lite._support.training import fit, seeded
+from clm_lite._support.training import FALLING, fit, seeded
 from clm_lite.baselines.network import Network
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.model_file import Fields, Tensors
@@ -181,7 +181,7 @@ def train_network(
             add_gradients,
             judge,
             settings,
-            settings.kind,
+            model.kind,
+            FALLING,
             averaged=True,
-            falling=True,
         )

@@ -10,7 +10,7 @@ from torch.nn.functional import dropout
 from torch.nn.utils.rnn import PackedSequence
 
 from clm_lite._support.stopping import Epochs
-from clm_lite._support.training import fit, seeded
+from clm_lite._support.training import Halving, fit, seeded
 from clm_lite.baselines.network import Network
 from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
 from clm_lite.formats.model_file import Fields, Tensors
@@ -76,13 +76,5 @@ def train_rnn(
         def judge(rnn: Rnn) -> float:
             return rnn.score(valid, skip_unknown).sum()
 
-        return fit(
-            model,
-            optimizer,
-            train,
-            add_gradients,
-            judge,
-            settings,
-            "RNN",
-            halvings=settings.halvings,
-        )
+        schedule = Halving(settings.halvings)
+        return fit(model, optimizer, train, add_gradients, judge, settings, "RNN", schedule)

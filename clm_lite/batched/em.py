@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from clm_lite._support.interruption import passes
+from clm_lite._support.stopping import Passes
 from clm_lite._support.training import seeded, shuffled_batches
 from clm_lite.batched.composers import Composer, PaperComposer, compose_splits
 from clm_lite.batched.grammar import TensorGrammar
@@ -45,6 +46,9 @@ class Expectations:
     mixing: list[Tensor]  # for each width, (spans, splits)
 
 
+EStep = Callable[[Composer, Sequence[Ids]], Iterator[Expectations]]
+
+
 def e_step(
     grammar: TensorGrammar, composer: Composer, sentences: Sequence[Ids]
 ) -> Iterator[Expectations]:
@@ -77,20 +81,22 @@ def train_em(
     settings: EmSettings,
     composer: Composer | None = None,
     watch: Callable[[Composer], float] | None = None,
+    expect: EStep | None = None,
 ) -> tuple[Composer, list[float]]:
     """Returns the trained composer, and Q per sentence before each update.
 
     ``composer`` is the paper's unless given. ``watch`` scores it at every tenth update.
+    ``expect`` takes the place of the exact E-step, for a grammar that is too large for that.
     """
     if composer is None:
         composer = PaperComposer.random(len(grammar.lexicon), settings.dim, settings.seed)
+    expect = expect or partial(e_step, grammar)
     m_step = MStep(composer.to(grammar.start), settings, watch)
     with seeded(settings.seed):
-        for _ in passes(range(settings.iterations), f"cLM-{settings.dim}"):
+        for _ in Passes(settings.iterations, f"cLM-{settings.dim}"):
             chunks = shuffled_batches(sentences, settings.batch_size)
             composer.eval()
-            fixed = [(len(chunk), list(e_step(grammar, composer, chunk))) for chunk in chunks]
-            m_step(fixed)
+            m_step([(len(chunk), list(expect(composer, chunk))) for chunk in chunks])
     return composer.eval(), m_step.history
 
 

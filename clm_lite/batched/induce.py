@@ -1,17 +1,18 @@
 """Grammar induction at the size of a real corpus: the EM of chapter 6, on tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from math import inf
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from clm_lite._support.interruption import passes
+from clm_lite._support.stopping import Passes, Stopping
 from clm_lite._support.training import seeded, shuffled_batches
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.grammar import TensorGrammar
-from clm_lite.batched.score import SplitWeights, gradients
+from clm_lite.batched.score import SplitWeights, gradients, log_scores
 from clm_lite.batched.spans import Ids
 
 Kind = TypeVar("Kind", bound=TensorGrammar)
@@ -75,32 +76,67 @@ def random_grammar(kind: type[Kind], words: int, phrases: int, tags: int) -> Kin
     return grammar
 
 
+def stepwise_em(
+    sentences: Sequence[Ids],
+    words: int,
+    settings: InductionSettings,
+    hints: SplitWeights | None = None,
+    kind: type[Any] = DenseGrammar,
+) -> Iterator[Any]:
+    """From a random start, the grammar after each pass over the text, without end.
+
+    ``words`` is the size of the vocabulary. The caller seeds torch, and chooses when to stop.
+    """
+    grammar = random_grammar(kind, words, settings.phrases, settings.tags)
+    # The random start counts as one batch, so that no word's tags are settled too early.
+    running = {name: table * settings.batch_size for name, table in grammar.tensors().items()}
+    step = 0
+    while True:
+        for chunk in shuffled_batches(sentences, settings.batch_size):
+            counts, _ = expected_counts(grammar, chunk, hints)
+            weight = (step + 2) ** -settings.forgetting
+            for name, table in counts.tensors().items():
+                running[name].lerp_(table * len(sentences) / len(chunk), weight)
+            grammar = normalize(kind(**running), settings.smoothing)
+            step += 1
+        yield grammar
+
+
 def induce_counts(
     sentences: Sequence[Ids],
     words: int,
     settings: InductionSettings,
     hints: SplitWeights | None = None,
     kind: type[Any] = DenseGrammar,
-    is_done: Callable[[TensorGrammar], bool] | None = None,
 ) -> Any:
-    """The expected counts, over the whole text, of a grammar that is learned from a random start.
-
-    ``words`` is the size of the vocabulary. The counts come back as a grammar of the given kind.
-    ``is_done`` is shown the grammar after each pass, and may end the training early.
-    """
+    """The whole text's expected counts after ``settings.passes``, as a grammar of this kind."""
+    grammars = stepwise_em(sentences, words, settings, hints, kind)
     with seeded(settings.seed):
-        grammar = random_grammar(kind, words, settings.phrases, settings.tags)
-        # The random start counts as one batch, so that no word's tags are settled too early.
-        running = {name: table * settings.batch_size for name, table in grammar.tensors().items()}
-        step = 0
-        for _ in passes(range(settings.passes), "grammar"):
-            for chunk in shuffled_batches(sentences, settings.batch_size):
-                counts, _ = expected_counts(grammar, chunk, hints)
-                weight = (step + 2) ** -settings.forgetting
-                for name, table in counts.tensors().items():
-                    running[name].lerp_(table * len(sentences) / len(chunk), weight)
-                grammar, step = normalize(kind(**running), settings.smoothing), step + 1
-            if is_done and is_done(grammar):
-                break
+        for _ in Passes(settings.passes, "grammar"):
+            grammar = next(grammars)
         counts, _ = expected_counts(grammar, sentences, hints)
         return counts
+
+
+def best_pass(
+    train: Sequence[Ids],
+    valid: Sequence[Ids],
+    words: int,
+    settings: InductionSettings,
+    stopping: Stopping,
+    kind: type[Any] = DenseGrammar,
+) -> tuple[Any, int]:
+    """The grammar under which ``valid`` is likeliest, and the number of passes that made it."""
+    grammars = stepwise_em(train, words, settings, kind=kind)
+    passes = Passes(stopping, "grammar")
+    best_score = -inf
+    with seeded(settings.seed):
+        for number in passes:
+            grammar = next(grammars)
+            score = float(log_scores(grammar, valid).sum())
+            if number == 1 or score > best_score:
+                best = grammar, number
+                best_score = score
+            if passes.has_stalled(score):
+                passes.end()
+    return best

@@ -148,7 +148,7 @@ class Trainer:
     def energies(
         self, grammar: CompositionalModel, **changes: Any
     ) -> tuple[CompositionalModel, Estimate]:
-        """``add_energies``, with its two stages cached, and with the estimate of Z to look at."""
+        """The grammar with energies, and the estimate of their Z. Each stage is cached."""
         settings = replace(self.settings.energies, **changes)
         model = cached(train_energies, grammar, self.corpus.train, self.corpus.valid, settings)
         found = cached(_weigh_samples, model, settings)

@@ -12,15 +12,12 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from clm_lite._support.stopping import Stopping, Watch, until_no_gain
+from clm_lite._support.stopping import Stopping, until_no_gain
 from clm_lite._support.training import hold_out
-from clm_lite.batched.grammar import TensorGrammar
-from clm_lite.batched.induce import InductionSettings, induce_counts
-from clm_lite.batched.score import log_scores
+from clm_lite.batched.induce import InductionSettings, best_pass
 from clm_lite.corpus import UNKNOWN, Words, word_counts
 from clm_lite.display import PALETTE
 from clm_lite.display.comparison import comparison_csv, comparison_text
@@ -42,7 +39,7 @@ from clm_lite.experiments.paper import COLUMNS, FIGURE_LEVELS, ROWS, PaperSettin
 from clm_lite.experiments.results import Report, frame
 from clm_lite.formats.reading import files_in, texts_among
 from clm_lite.formats.text import Text
-from clm_lite.training.paper import hide_some_singletons
+from clm_lite.training.sentences import hide_some_singletons
 
 NAMES = {
     "train": {"train", "training"},
@@ -129,30 +126,21 @@ def settings_for(corpus: Corpus) -> PaperSettings:
         "pcfg", *texts, limit=30, batch_size=usual.grammar.batch_size, patient_updates=32
     )
     if isinstance(passes, Stopping):
-        scores = cached(held_out_scores, *texts, usual.grammar, passes)["by_pass"]
-        passes = int(np.argmax(scores)) + 1
+        passes = cached(choose_passes, *texts, usual.grammar, passes)["passes"]
     return replace(
         usual, rnn=replace(usual.rnn, epochs=for_rnn), grammar=replace(usual.grammar, passes=passes)
     )
 
 
-def held_out_scores(
+def choose_passes(
     train: list[Words], valid: list[Words], settings: InductionSettings, stopping: Stopping
-) -> dict[str, list[float]]:
-    """Induce the paper's grammar, and return the log likelihood of ``valid`` after each pass."""
+) -> dict[str, int]:
+    """Induce the paper's grammar, and return after how many passes ``valid`` is likeliest."""
     vocabulary = hide_some_singletons(train, settings.seed)
     train_ids = [vocabulary.encode(words) for words in train]
     valid_ids = [vocabulary.encode(words) for words in valid]
-    watch = Watch(stopping)
-    scores = []
-
-    def is_done(grammar: TensorGrammar) -> bool:
-        scores.append(float(log_scores(grammar, valid_ids).sum()))
-        return watch.has_stalled(scores[-1])
-
-    longest = replace(settings, passes=stopping.limit)
-    induce_counts(train_ids, len(vocabulary), longest, is_done=is_done)
-    return {"by_pass": scores}
+    _, passes = best_pass(train_ids, valid_ids, len(vocabulary), settings, stopping)
+    return {"passes": passes}
 
 
 def measure_row(row: str, corpus: Corpus, settings: PaperSettings, trial: Trial) -> Measures:

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from clm_lite._support.interruption import passes
 from clm_lite._support.scoring import Scores
+from clm_lite._support.stopping import Passes
 from clm_lite.chart import spans
 from clm_lite.corpus import UNKNOWN, Sentence, Words
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
@@ -83,8 +83,8 @@ class TreebankParser:
                 f"lower --latent, --horizontal or --vertical, or {how_to_raise('rules')}"
             )
         runs = []
-        for seed in passes(seeds, "latent symbols") if latent > 1 else []:
-            counts = treebank.learn(latent, np.random.default_rng(seed))
+        for number in Passes(len(seeds), "latent symbols") if latent > 1 else []:
+            counts = treebank.learn(latent, np.random.default_rng(seeds[number - 1]))
             runs.append(Counts(*(table.astype(np.float32) for table in counts)))  # as in a file
         return cls(history, treebank.inventory, treebank.observed_counts(), runs)
 

@@ -1,1 +1,1 @@
-"""Ways to train a model. Each file holds a method, and the ``Recipe`` that offers it to users."""
+"""Ways to train a model. Each is a function of its settings, and ``train`` chooses among them."""

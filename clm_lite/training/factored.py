@@ -10,14 +10,14 @@ from torch.nn.functional import dropout
 
 from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import Epochs, until_no_gain
-from clm_lite._support.training import fit, seeded
+from clm_lite._support.training import FALLING, fit, seeded
 from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
-from clm_lite.formats.text import Text, check_lengths
+from clm_lite.formats.text import Text
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.recipe import Recipe, check_every_rule_fits, common_words, train_and_valid
+from clm_lite.training.sentences import MIN_COUNT, common_words, train_and_valid
 
 
 @dataclass(frozen=True)
@@ -39,36 +39,21 @@ class GrammarSettings:
 SMALL_GRAMMAR = GrammarSettings(phrases=64, tags=128, members=1)
 
 
-@dataclass(frozen=True, kw_only=True)
-class FactoredRecipe(Recipe):
+def factored_grammar(
+    text: Text,
+    seed: int,
+    epochs: int | None = None,
+    min_count: int = MIN_COUNT,
+    valid: Text | None = None,
+) -> LanguageModel:
     """One member of the mixture, at a size that suits a laptop."""
-
-    title = "a grammar that is induced from sentences"
-
-    epochs: int | None = None
-    min_count: int = 2
-    valid: Text | None = None
-
-    def train(self, text: Text) -> LanguageModel:
-        check_lengths(text, self.limits)
-        if self.valid:
-            check_lengths(self.valid, self.limits)
-        vocabulary = common_words(text, self.min_count)
-        train, valid = train_and_valid(text, self.valid, vocabulary)
-        epochs = self.epochs or until_no_gain(
-            "pcfg",
-            train,
-            valid,
-            limit=30,
-            batch_size=GrammarSettings.batch_size,
-            patient_updates=128,
-        )
-        settings = replace(SMALL_GRAMMAR, epochs=epochs, seed=self.seed)
-        return induce_grammar(train, valid, settings, vocabulary)
-
-    def check_writable_as_rules(self, text: Text) -> None:
-        words = Vocabulary.from_sentences(text, self.min_count).words
-        check_every_rule_fits(words, SMALL_GRAMMAR.phrases, SMALL_GRAMMAR.tags, True, self.limits)
+    vocabulary = common_words(text, min_count)
+    train, held_out = train_and_valid(text, valid, vocabulary)
+    passes = epochs or until_no_gain(
+        "pcfg", train, held_out, limit=30, batch_size=SMALL_GRAMMAR.batch_size, patient_updates=128
+    )
+    settings = replace(SMALL_GRAMMAR, epochs=passes, seed=seed)
+    return induce_grammar(train, held_out, settings, vocabulary)
 
 
 class SymbolVectors(nn.Module):
@@ -140,8 +125,8 @@ def train_member(
             judge,
             settings,
             "grammar",
+            FALLING,
             averaged=True,
-            falling=True,
         )
     return best.requires_grad_(False)()
 

@@ -1,16 +1,19 @@
 """Training energies by noise-contrastive estimation against the grammar's own samples."""
 
+import warnings
 from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite, log
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from clm_lite._support.stopping import Epochs
-from clm_lite._support.training import fit, seeded
+from clm_lite._support.scoring import LanguageModel
+from clm_lite._support.stopping import Epochs, until_no_gain
+from clm_lite._support.training import fit, hold_out, seeded
 from clm_lite.batched.composers import Composer, RichComposer
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.inside import inside
@@ -19,7 +22,11 @@ from clm_lite.batched.sample import SentenceSampler
 from clm_lite.batched.score import batches, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence
+from clm_lite.formats.limits import Limits
+from clm_lite.formats.text import Text
 from clm_lite.models.compositional import CompositionalModel
+from clm_lite.models.own_composer import ComposerKind, make_composer
+from clm_lite.training.sentences import for_energies, parsable
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,39 @@ class NceSettings:
     probe_samples: int = 4000  # for Z while choosing the best pass
     z_samples: int = 40_000  # fresh ones, for the final Z
     seed: int = 0
+
+
+SMALL_NCE = NceSettings(dim=32, pair_rank=16, probe_samples=2000, z_samples=10_000)
+
+
+def nce_energies(
+    grammar: Any,
+    text: Text,
+    seed: int,
+    limits: Limits,
+    dim: int = SMALL_NCE.dim,
+    epochs: int | None = None,
+    valid: Text | None = None,
+    composer: ComposerKind | None = None,
+) -> LanguageModel:
+    """The grammar under the repaired energies of "Do trees help?", at a size for a laptop."""
+    tensors, train = for_energies(grammar, text, limits, seed)
+    train, held_out = (train, parsable(grammar, valid, limits)) if valid else hold_out(train)
+    passes = epochs or until_no_gain(
+        "clm",
+        train,
+        held_out,
+        limit=10,
+        batch_size=SMALL_NCE.batch_size,
+        patient_updates=32,
+        tiny=3,
+    )
+    settings = replace(SMALL_NCE, dim=dim, epochs=passes, seed=seed)
+    start = make_composer(composer, len(tensors.vocabulary), dim, seed) if composer else None
+    model, _ = with_z(train_energies(tensors, train, held_out, settings, start), settings)
+    if model.log_z is None:
+        warnings.warn("Z could not be estimated, so the model has no perplexity", stacklevel=4)
+    return grammar.with_energies(model)
 
 
 def nce_loss(log_ratio: Tensor, real: Tensor, noise: Tensor, odds: float) -> Tensor:
@@ -119,19 +159,6 @@ def with_z(model: CompositionalModel, settings: NceSettings) -> tuple[Compositio
     if not estimate.is_usable:
         return replace(model, log_z=None), estimate
     return replace(model, log_z=estimate.log_z, log_z_error=estimate.standard_error), estimate
-
-
-def add_energies(
-    model: CompositionalModel,
-    train: Sequence[Sentence],
-    valid: Sequence[Sentence],
-    settings: NceSettings,
-    composer: Composer | None = None,
-) -> CompositionalModel:
-    """Return the model with trained energies, and normalized if Z can be estimated."""
-    model = train_energies(model, train, valid, settings, composer)
-    model, _ = with_z(model, settings)
-    return model
 
 
 def _optimizer(composer: Composer, words: int, settings: NceSettings) -> torch.optim.Optimizer:

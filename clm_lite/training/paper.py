@@ -1,47 +1,80 @@
-"""Training the paper's model from plain text: an induced grammar, then energies by EM."""
+"""Training by EM, as the paper does: a grammar that is induced from text, and then energies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from random import Random
+from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
 from clm_lite._support.scoring import LanguageModel
+from clm_lite._support.stopping import Stopping, until_no_gain
+from clm_lite._support.training import hold_out
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.em import EmSettings, train_em
-from clm_lite.batched.induce import InductionSettings, induce_counts, normalize
-from clm_lite.corpus import Sentence, Vocabulary, word_counts
-from clm_lite.formats.text import Text, check_lengths
+from clm_lite.batched.grammar import TensorGrammar
+from clm_lite.batched.induce import (
+    InductionSettings,
+    best_pass,
+    expected_counts,
+    induce_counts,
+    normalize,
+)
+from clm_lite.corpus import Sentence, Vocabulary
+from clm_lite.formats.limits import Limits
+from clm_lite.formats.text import Text
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.grammar_text import NO_PROBABILITIES
-from clm_lite.training.recipe import Recipe, common_words
+from clm_lite.models.own_composer import ComposerKind, make_composer
+from clm_lite.training.sentences import MIN_COUNT, common_words, for_energies, hide_some_singletons
 
 TAG_THRESHOLD = 0.05  # a word may take the tags that it has more often than this
 
 
-@dataclass(frozen=True, kw_only=True)
-class PaperGrammarRecipe(Recipe):
-    title = "the paper's grammar, which is induced by EM"
-    switch = "paper"
-
-    epochs: int = InductionSettings.passes
-    min_count: int | None = None  # by default, half of the words seen once are left out
-
-    def train(self, text: Text) -> LanguageModel:
-        check_lengths(text, self.limits)
-        vocabulary = common_words(text, self.min_count) if self.min_count else None
-        settings = InductionSettings(passes=self.epochs, seed=self.seed)
-        return induce_dictionary_grammar(text.sentences, settings, vocabulary)
-
-    def check_writable_as_rules(self, text: Text) -> None:
-        raise ValueError(NO_PROBABILITIES)
+def paper_grammar(
+    text: Text, seed: int, epochs: int = InductionSettings.passes, min_count: int | None = None
+) -> LanguageModel:
+    """The paper's grammar. Without ``min_count``, half of the words seen once are left out."""
+    vocabulary = common_words(text, min_count) if min_count else None
+    settings = InductionSettings(passes=epochs, seed=seed)
+    return induce_dictionary_grammar(text.sentences, settings, vocabulary)
 
 
-def hide_some_singletons(sentences: Sequence[Sentence], seed: int) -> Vocabulary:
-    """Return all words but half of those seen once, which teach how unknown words behave."""
-    random = Random(seed)
-    counts = word_counts(sentences)
-    return Vocabulary(word for word, count in counts.items() if count > 1 or random.random() < 0.5)
+def own_grammar(
+    text: Text,
+    seed: int,
+    grammar: type[TensorGrammar],
+    epochs: int | None = None,
+    min_count: int = MIN_COUNT,
+) -> LanguageModel:
+    """A reader's own kind of grammar, by the stepwise EM of chapter 8."""
+    vocabulary = common_words(text, min_count)
+    ids = [vocabulary.encode(words) for words in text]
+    train, valid = hold_out(ids)
+    settings = InductionSettings(seed=seed)
+    passes = epochs or until_no_gain(
+        "pcfg", train, valid, limit=30, batch_size=settings.batch_size, patient_updates=32
+    )
+    if isinstance(passes, Stopping):
+        best, _ = best_pass(train, valid, len(vocabulary), settings, passes, grammar)
+        counts, _ = expected_counts(best, ids)  # the last step has the held-out part too
+    else:
+        counts = induce_counts(ids, len(vocabulary), replace(settings, passes=passes), kind=grammar)
+    return CompositionalModel.normalizing(vocabulary, normalize(counts, settings.smoothing))
+
+
+def em_energies(
+    grammar: Any,
+    text: Text,
+    seed: int,
+    limits: Limits,
+    dim: int = EmSettings.dim,
+    epochs: int = EmSettings.iterations,
+    composer: ComposerKind | None = None,
+) -> LanguageModel:
+    """The grammar under energies that chapter 7's EM trains."""
+    tensors, sentences = for_energies(grammar, text, limits, seed)
+    settings = EmSettings(dim=dim, iterations=epochs, seed=seed)
+    start = make_composer(composer, len(tensors.vocabulary), dim, seed) if composer else None
+    return grammar.with_energies(add_paper_energies(tensors, sentences, settings, start))
 
 
 def induce_dictionary_grammar(

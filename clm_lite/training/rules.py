@@ -1,122 +1,62 @@
 """Training from a grammar that the user gives."""
 
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
-from clm_lite._support.interruption import passes
 from clm_lite._support.scoring import LanguageModel
-from clm_lite._support.stopping import (
-    MIN_GAIN,
-    Epochs,
-    Stopping,
-    Watch,
-    limit_for,
-    most_passes,
-)
+from clm_lite._support.stopping import MIN_GAIN, Epochs, Passes, Stopping, limit_for
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.induce import expected_counts
 from clm_lite.corpus import Vocabulary
-from clm_lite.formats.grammar_file import quoted
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.normal_form import NormalForm
-from clm_lite.formats.spelling import spelling_of, without_marks
-from clm_lite.formats.text import Text, Words, check_lengths
+from clm_lite.formats.spelling import spelling_of
+from clm_lite.formats.text import Text, Words
 from clm_lite.grammar import Grammar
 from clm_lite.metrics import count_tokens
-from clm_lite.models.grammar_text import NO_PROBABILITIES
 from clm_lite.models.written import WrittenGrammar
-from clm_lite.training.recipe import Recipe
+from clm_lite.training.sentences import parsable
 from clm_lite.training.tied import ShortRule, own_counts, own_weights, shares
 
 SMOOTHING = 0.01  # added to each written rule's count, so that none is lost for being unused
 
 
-@dataclass(frozen=True, kw_only=True)
-class NewWeightsRecipe(Recipe):
-    """Keep a grammar's rules, and fit their weights to the text."""
-
-    title = "the weights of a given grammar"
-
-    grammar: Any
-    epochs: int | None = None
-    paper: bool = False  # whether the lexicon then becomes a dictionary
-
-    def train(self, text: Text) -> LanguageModel:
-        check_lengths(text, self.limits)
-        form = getattr(self.grammar, "form", None)
-        if form is None:
-            raise ValueError("only a written grammar or a treebank's can be given new weights")
-        written = WrittenGrammar(form, normalized=False)
-        spelling_of(written).warn_if_many_unknown(text.sentences)
-        sentences = parsable(written, text, self.limits)
-        # The rules are given, so nothing is held out: EM runs until it converges on the text.
-        min_gain = MIN_GAIN * count_tokens(sentences)
-        converged = Stopping("pcfg", limit_for(sentences, 30), patience=3, min_gain=min_gain)
-        form = fit_weights(form, sentences, self.epochs or converged)
-        model = WrittenGrammar(form, normalized=True).as_tensors(self.limits)
-        return model.with_dictionary() if self.paper else model
-
-    def check_writable_as_rules(self, text: Text) -> None:
-        if self.paper:
-            raise ValueError(NO_PROBABILITIES)
-        for word in self.grammar.words:
-            quoted(word)
+def new_weights(
+    text: Text, limits: Limits, grammar: Any, epochs: int | None = None, paper: bool = False
+) -> LanguageModel:
+    """Keep a grammar's rules, and fit their weights. ``paper`` makes the lexicon a dictionary."""
+    form = getattr(grammar, "form", None)
+    if form is None:
+        raise ValueError("only a written grammar or a treebank's can be given new weights")
+    written = WrittenGrammar(form, normalized=False)
+    spelling_of(written).warn_if_many_unknown(text.sentences)
+    sentences = parsable(written, text, limits)
+    # The rules are given, so nothing is held out: EM runs until it converges on the text.
+    min_gain = MIN_GAIN * count_tokens(sentences)
+    converged = Stopping("pcfg", limit_for(sentences, 30), patience=3, min_gain=min_gain)
+    form = fit_weights(form, sentences, epochs or converged)
+    model = WrittenGrammar(form, normalized=True).as_tensors(limits)
+    return model.with_dictionary() if paper else model
 
 
-@dataclass(frozen=True, kw_only=True)
-class GivenGrammarRecipe(Recipe):
+def use_grammar(text: Text, limits: Limits, grammar: Any, paper: bool = False) -> LanguageModel:
     """Make a grammar ready for energies. It keeps its weights, unless it has none."""
+    form = None if grammar.normalized else getattr(grammar, "form", None)
+    if form and form.is_unweighted:
+        return new_weights(text, limits, grammar, paper=paper)
 
-    title = "a given grammar, which brings its own words"
-
-    grammar: Any
-    paper: bool = False  # whether a written lexicon becomes a dictionary
-
-    def train(self, text: Text) -> LanguageModel:
-        grammar = self.grammar
-        form = None if grammar.normalized else getattr(grammar, "form", None)
-        if form and form.is_unweighted:
-            recipe = NewWeightsRecipe(grammar=grammar, paper=self.paper, limits=self.limits)
-            return recipe.train(text)
-
-        spelling_of(grammar).warn_if_many_unknown(text.sentences)
-        tensors = grammar.as_tensors(self.limits)
-        # A clm without a Z is not normalized, though its grammar may be.
-        is_pcfg = grammar.normalized or (getattr(grammar, "clm", None) and tensors.normalized)
-        if not is_pcfg and not self.paper:
-            raise ValueError(
-                "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"
-            )
-        return grammar.with_dictionary() if is_pcfg and self.paper else grammar
-
-
-def parsable(grammar: Any, text: Text, limits: Limits) -> list[Words]:
-    """Return the sentences that have a tree, in the grammar's spelling. Warn of the others."""
-    spelling = spelling_of(grammar)
-    if spelling.skips_marks:
-        text = without_marks(text)
-    sentences = [spelling.match(words) for words in text]
-    if getattr(grammar, "has_every_rule", False):
-        return sentences
-
-    has_tree = grammar.as_tensors(limits).score(sentences) > -np.inf
-    failed = list(compress(text.places, ~has_tree))
-    if len(failed) == len(text):
-        raise ValueError(f"the grammar has a tree for none of the sentences, such as {failed[0]}")
-    if failed:
-        warnings.warn(
-            f"{len(failed)} of {len(text)} sentences have no tree and are left out. "
-            f"The first is {failed[0]}",
-            stacklevel=4,
+    spelling_of(grammar).warn_if_many_unknown(text.sentences)
+    tensors = grammar.as_tensors(limits)
+    # A clm without a Z is not normalized, though its grammar may be.
+    is_pcfg = grammar.normalized or (getattr(grammar, "clm", None) and tensors.normalized)
+    if not is_pcfg and not paper:
+        raise ValueError(
+            "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"
         )
-    return list(compress(sentences, has_tree))
+    return grammar.with_dictionary() if is_pcfg and paper else grammar
 
 
 def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) -> NormalForm:
@@ -134,8 +74,8 @@ def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) ->
         return NormalForm(root, [(*rule, weights[rule]) for rule in rules], sys.maxsize)
 
     layout = _Layout(normal_form(needed).summed, vocabulary)
-    watch = Watch(epochs) if isinstance(epochs, Stopping) else None
-    for _ in passes(range(most_passes(epochs)), "grammar"):
+    passes = Passes(epochs, "grammar")
+    for _ in passes:
         current = normal_form(needed)
         in_tensors, log_likelihood = expected_counts(layout.tensors(current.summed), ids)
         folded = layout.by_rule(in_tensors)
@@ -145,8 +85,8 @@ def fit_weights(form: NormalForm, sentences: Sequence[Words], epochs: Epochs) ->
         smoothed = {rule: counts.get(rule, 0.0) + SMOOTHING for rule in weights if rule[0] in used}
         weights.update(shares(smoothed))
         start = _root_shares({A: count + SMOOTHING for A, count in folded.start.items()})
-        if watch and watch.has_stalled(log_likelihood):
-            break
+        if passes.has_stalled(log_likelihood):
+            passes.end()
     return normal_form(weights)
 
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from clm_lite._support.interruption import is_interrupted
 from clm_lite._support.scoring import LanguageModel
-from clm_lite._support.stopping import Epochs, until_no_gain
-from clm_lite._support.training import fit, hold_out, seeded
+from clm_lite._support.stopping import Epochs, is_interrupted, until_no_gain
+from clm_lite._support.training import FALLING, fit, hold_out, seeded
 from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.hints import Hints, Punctuated
@@ -18,10 +17,8 @@ from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.spelling import PlainSpelling, pauses, plain_vocabulary, without_marks
-from clm_lite.formats.text import Text, check_lengths
+from clm_lite.formats.text import Text
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.grammar_text import WORD_CLASSES
-from clm_lite.training.recipe import Recipe
 
 HOLD_OUT = 40  # one sentence in this many picks the best pass, if no other text is given
 STARTS = 2
@@ -48,44 +45,28 @@ class SyntaxSettings:
     seed: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyntaxRecipe(Recipe):
-    title = "--syntax, which induces a grammar in its own way"
-    switch = "syntax"
-
-    epochs: int | None = None
-    min_count: int = SyntaxSettings.min_count
-    valid: Text | None = None
-
-    def train(self, text: Text) -> LanguageModel:
-        check_lengths(text, self.limits)
-        if self.valid:
-            check_lengths(self.valid, self.limits)
-        words = sum(map(len, without_marks(text)))
-        if words < ENOUGH_WORDS:
-            warnings.warn(
-                f"the text has {words:,} words, which is too small for good trees: that takes "
-                f"about {ENOUGH_WORDS:,}. For English, the ready-made model book:syntax will do "
-                "better",
-                stacklevel=3,
-            )
-        if self.valid:
-            train, valid = list(text), list(self.valid)
-        else:
-            train, valid = hold_out(text.sentences, HOLD_OUT)
-        epochs = self.epochs or until_no_gain(
-            "pcfg",
-            train,
-            valid,
-            limit=PASSES,
-            batch_size=SyntaxSettings.batch_size,
-            patient_updates=128,
+def syntax_grammar(
+    text: Text,
+    seed: int,
+    epochs: int | None = None,
+    min_count: int = SyntaxSettings.min_count,
+    valid: Text | None = None,
+) -> LanguageModel:
+    """The better of two grammars, which reads its text as plain words."""
+    words = sum(map(len, without_marks(text)))
+    if words < ENOUGH_WORDS:
+        warnings.warn(
+            f"the text has {words:,} words, which is too small for good trees: that takes about "
+            f"{ENOUGH_WORDS:,}. For English, the ready-made model book:syntax will do better",
+            stacklevel=3,
         )
-        settings = SyntaxSettings(min_count=self.min_count, epochs=epochs, seed=self.seed)
-        return replace(best_start(train, valid, settings), plain_words=True)
-
-    def check_writable_as_rules(self, text: Text) -> None:
-        raise ValueError(WORD_CLASSES)
+    train, held_out = (list(text), list(valid)) if valid else hold_out(text.sentences, HOLD_OUT)
+    batch_size = SyntaxSettings.batch_size
+    passes = epochs or until_no_gain(
+        "pcfg", train, held_out, limit=PASSES, batch_size=batch_size, patient_updates=128
+    )
+    settings = SyntaxSettings(min_count=min_count, epochs=passes, seed=seed)
+    return replace(best_start(train, held_out, settings), plain_words=True)
 
 
 class Residual(nn.Sequential):
@@ -173,7 +154,7 @@ def induce_syntax(
         def judge(network: NeuralPcfg) -> float:
             return _log_likelihood(network(), valid_ids)
 
-        best = fit(network, optimizer, ids, add_gradients, judge, settings, "syntax", falling=True)
+        best = fit(network, optimizer, ids, add_gradients, judge, settings, "syntax", FALLING)
     return CompositionalModel(vocabulary, best.requires_grad_(False)())
 
 

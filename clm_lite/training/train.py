@@ -1,43 +1,45 @@
-"""``train``: choose a recipe for a user's text or trees, and hand it the options."""
+"""``train``: choose a way to train on a user's text or trees, and hand it the options."""
 
 import itertools
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import index
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from clm_lite._support.interruption import interruptible, is_interrupted
+from clm_lite._support.scoring import LanguageModel
+from clm_lite._support.stopping import interruptible, is_interrupted
+from clm_lite.baselines.modern import LSTM, TRANSFORMER
+from clm_lite.batched.em import EmSettings
 from clm_lite.batched.grammar import TensorGrammar
-from clm_lite.formats.grammar_file import grammar_suffix
+from clm_lite.batched.induce import InductionSettings
+from clm_lite.corpus import Vocabulary
+from clm_lite.formats.grammar_file import check_rule_count, grammar_suffix, quoted
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
 from clm_lite.formats.model_file import check_writable
 from clm_lite.formats.reading import path_or_sentences
-from clm_lite.formats.text import Sentences, Text
+from clm_lite.formats.text import Sentences, Text, check_lengths
 from clm_lite.grammar import Grammar
-from clm_lite.models.grammar_text import check_before_training
+from clm_lite.models.grammar_text import (
+    NO_PROBABILITIES,
+    NO_RULES,
+    WORD_CLASSES,
+    check_before_training,
+)
 from clm_lite.models.model import Model, load
 from clm_lite.models.own_composer import ComposerKind, make_composer
-from clm_lite.training.energies import NceEnergiesRecipe, PaperEnergiesRecipe
-from clm_lite.training.factored import FactoredRecipe
-from clm_lite.training.own_grammar import OwnGrammarRecipe
-from clm_lite.training.paper import PaperGrammarRecipe
-from clm_lite.training.recipe import Recipe
-from clm_lite.training.rules import GivenGrammarRecipe, NewWeightsRecipe
-from clm_lite.training.syntax import SyntaxRecipe
-from clm_lite.training.treebank import PlainCountsRecipe, TreebankRecipe
-from clm_lite.training.word_by_word import LstmRecipe, NgramRecipe, RnnRecipe, TransformerRecipe
+from clm_lite.training.factored import SMALL_GRAMMAR, factored_grammar
+from clm_lite.training.nce import SMALL_NCE, nce_energies
+from clm_lite.training.paper import em_energies, own_grammar, paper_grammar
+from clm_lite.training.rules import new_weights, use_grammar
+from clm_lite.training.sentences import MIN_COUNT
+from clm_lite.training.syntax import syntax_grammar
+from clm_lite.training.treebank import plain_grammar, treebank_grammar
+from clm_lite.training.word_by_word import ngram, rival, rnn
 
 Kind = Literal["ngram", "rnn", "lstm", "transformer", "pcfg", "clm"]
-Options = dict[str, Any]  # those of train's options that were given, by name
-
-WORD_BY_WORD: dict[str, type[Recipe]] = {
-    "ngram": NgramRecipe,
-    "rnn": RnnRecipe,
-    "lstm": LstmRecipe,
-    "transformer": TransformerRecipe,
-}
-KINDS = [*WORD_BY_WORD, "pcfg", "clm"]
+KINDS = get_args(Kind)
 TREEBANK_OPTIONS = ["horizontal", "vertical", "latent", "plain_counts"]
 
 
@@ -82,56 +84,184 @@ def train(
     if not 0 <= index(seed) < 2**32:
         raise ValueError(f"the seed must lie between 0 and {2**32 - 1}, not {seed}")
 
-    options = _counts(least=1, order=order, dim=dim, epochs=epochs, min_count=min_count)
-    options |= _counts(least=1, vertical=vertical, latent=latent)
-    options |= _counts(least=0, horizontal=horizontal)
-    options.update(seed=index(seed), limits=limits)
-    if plain_counts:
-        options["plain_counts"] = True
-    if paper:
-        options["paper"] = True
-    if syntax:
-        options["syntax"] = True
+    given: dict[str, Any] = _counts(1, order=order, dim=dim, epochs=epochs, min_count=min_count)
+    given |= _counts(1, vertical=vertical, latent=latent) | _counts(0, horizontal=horizontal)
+    switches = {"plain_counts": plain_counts, "paper": paper, "syntax": syntax}
+    given |= {name: True for name, is_on in switches.items() if is_on}
     if composer is not None:
-        options["composer"] = partial(make_composer, composer)
+        given["composer"] = composer
     for_prose = False
     if isinstance(grammar, type) and issubclass(grammar, TensorGrammar):
-        options["grammar"] = grammar
+        given["grammar"] = grammar
     elif grammar is not None:
-        given = _given_grammar(grammar, limits)
-        options["grammar"] = given.core
-        for_prose = given.reads_prose
+        given["grammar"] = _given_grammar(grammar, limits)
+        for_prose = given["grammar"].reads_prose
     text = path_or_sentences(data, limits, for_prose)
     if valid is not None:
-        options["valid"] = path_or_sentences(valid, limits, text.is_prose)
+        given["valid"] = path_or_sentences(valid, limits, text.is_prose)
     if words_only:
         text = replace(text, trees=None)
 
-    recipe = _recipe(kind, options, has_trees=bool(text.trees))
-    if out is None:
-        return _follow(recipe, text)
-    return _follow_and_save(recipe, text, Path(out).expanduser())
+    options = Options(given, index(seed), limits)
+    way = _way(kind, text, options)
+    options.refuse_unused(way, has_trees=bool(text.trees))
+
+    def make() -> Model:
+        return Model(way.run(), limits, text.is_prose)
+
+    return make() if out is None else _make_and_save(make, way, Path(out).expanduser())
 
 
-def _follow(recipe: Recipe, text: Text) -> Model:
-    """Return the model that the recipe makes of the text."""
-    return Model(recipe.train(text), recipe.limits, text.is_prose)
+@dataclass(frozen=True)
+class Way:
+    """One way to train, with its text and settings filled in."""
+
+    title: str  # ends the message "--order does not apply to ..."
+    run: Callable[..., LanguageModel]
+    # Why no ``.pcfg`` file can hold the model, or else a check that this text's model fits in one.
+    as_rules: str | Callable[[], None] = NO_RULES
+
+    def check_rules(self) -> None:
+        if isinstance(self.as_rules, str):
+            raise ValueError(self.as_rules)
+        self.as_rules()
 
 
-def _follow_and_save(recipe: Recipe, text: Text, path: Path) -> Model:
-    """The same, saved. An unfinished model never takes the name of a finished one."""
+class Options:
+    """The options that were given. One that the chosen way does not take would have no effect."""
+
+    def __init__(self, given: dict[str, Any], seed: int, limits: Limits) -> None:
+        self.given = dict(given)
+        self.seed = seed
+        self.limits = limits
+        self._taken: set[str] = set()
+
+    def take(self, *names: str) -> dict[str, Any]:
+        """Return those of these options that were given."""
+        self._taken.update(names)
+        return {name: self.given[name] for name in names if name in self.given}
+
+    def refuse_unused(self, way: Way, has_trees: bool) -> None:
+        for name in self.given:
+            if name not in self._taken:
+                message = f"--{name.replace('_', '-')} does not apply to {way.title}"
+                if name in TREEBANK_OPTIONS and not has_trees:
+                    message += ": it needs trees, from which the grammar's rules are counted"
+                raise ValueError(message)
+
+
+def _way(kind: Kind, text: Text, options: Options) -> Way:
+    """Return the way to train that the kind and the options ask for."""
+    if kind == "pcfg":
+        return _grammar_way(text, options)
+    if kind == "clm":
+        return _clm_way(text, options)
+    title = f"a model of kind {kind}"
+    if kind == "ngram":
+        return Way(title, partial(ngram, text, **options.take("order", "min_count")))
+    settings = options.take("dim", "epochs", "min_count", "valid")
+    if kind == "rnn":
+        return Way(title, partial(rnn, text, options.seed, **settings))
+    tuned = LSTM if kind == "lstm" else TRANSFORMER
+    return Way(title, partial(rival, text, options.seed, tuned, **settings))
+
+
+def _grammar_way(text: Text, options: Options, under_energies: bool = False) -> Way:
+    """The same for a pcfg, or for the grammar under a clm."""
+    take, seed, limits = options.take, options.seed, options.limits
+    grammar = options.given.get("grammar")
+    paper = "paper" in options.given
+    is_counted = text.trees and not grammar and "syntax" not in options.given
+    if under_energies or not is_counted:  # counting needs no chart
+        for sentences in filter(None, [text, options.given.get("valid")]):
+            check_lengths(sentences, limits)
+    min_count = options.given.get("min_count", MIN_COUNT)
+
+    if take("syntax"):
+        run = partial(syntax_grammar, text, seed, **take("epochs", "min_count", "valid"))
+        return Way("--syntax, which induces a grammar in its own way", run, WORD_CLASSES)
+    if isinstance(grammar, type):
+        run = partial(own_grammar, text, seed, **take("grammar", "epochs", "min_count"))
+        fits = partial(_check_induced, text, min_count, InductionSettings(), limits)
+        return Way("a kind of grammar of your own, which is induced by EM", run, fits)
+    if take("grammar") and grammar:
+        if under_energies:
+            run = partial(use_grammar, text, limits, grammar.core, **take("paper"))
+            return Way("a given grammar, which brings its own words", run)
+        run = partial(new_weights, text, limits, grammar.core, **take("epochs", "paper"))
+        fits = partial(_check_words, grammar.words)
+        return Way("the weights of a given grammar", run, NO_PROBABILITIES if paper else fits)
+    if is_counted and take("plain_counts"):
+        run = partial(plain_grammar, text, limits, **take("min_count", "paper"))
+        fits = partial(_check_words, itertools.chain(*text))
+        return Way("plain counts", run, NO_PROBABILITIES if paper else fits)
+    if is_counted:
+        settings = take("min_count", "paper", "horizontal", "vertical", "latent")
+        run = partial(treebank_grammar, text, seed, limits, **settings)
+        why_not = f"{WORD_CLASSES}, unless it is trained with --plain-counts"
+        return Way("a grammar that is counted from trees", run, why_not)
+    if take("paper"):
+        run = partial(paper_grammar, text, seed, **take("epochs", "min_count"))
+        return Way("the paper's grammar, which is induced by EM", run, NO_PROBABILITIES)
+    run = partial(factored_grammar, text, seed, **take("epochs", "min_count", "valid"))
+    fits = partial(_check_induced, text, min_count, SMALL_GRAMMAR, limits, is_factored=True)
+    return Way("a grammar that is induced from sentences", run, fits)
+
+
+def _energies_way(text: Text, options: Options) -> Way:
+    """The same for a clm's energies. Its ``run`` takes the grammar."""
+    paper = "paper" in options.given
+    settings = options.take("dim", "epochs", "composer")
+    if "composer" in settings:  # a faulty one fails now, and not after the grammar's training
+        dim = settings.get("dim", EmSettings.dim if paper else SMALL_NCE.dim)
+        make_composer(settings["composer"], 2, dim)
+    settings.update(text=text, seed=options.seed, limits=options.limits)
+    if paper:
+        run = partial(em_energies, **settings)
+        return Way("energies that are trained by EM, which never stops early", run)
+    run = partial(nce_energies, **settings, **options.take("valid"))
+    return Way("energies that are trained against noise", run)
+
+
+def _clm_way(text: Text, options: Options) -> Way:
+    """First a grammar, and then energies on top of it."""
+    energies = _energies_way(text, options)
+    options.given.pop("epochs", None)  # a clm's epochs are those of its energies
+    grammar = _grammar_way(text, options, under_energies=True)
+
+    def run() -> LanguageModel:
+        model = grammar.run()
+        return model if is_interrupted() else energies.run(model)
+
+    return Way(f"{grammar.title}, or to {energies.title}", run)
+
+
+def _check_induced(
+    text: Text, min_count: int, sizes: Any, limits: Limits, is_factored: bool = False
+) -> None:
+    """Refuse an induced grammar of these sizes, if a ``.pcfg`` file cannot hold all its rules."""
+    words = Vocabulary.from_sentences(text, min_count).words
+    check_rule_count(len(words), sizes.phrases, sizes.tags, is_factored, limits.rules)
+    _check_words(words)
+
+
+def _check_words(words: Iterable[str]) -> None:
+    for word in set(words):
+        quoted(word)  # which refuses one that a grammar file cannot spell
+
+
+def _make_and_save(make: Callable[[], Model], way: Way, path: Path) -> Model:
+    """Check the path, train and save. An unfinished model never takes a finished one's name."""
     if grammar_suffix(path):
-        check_before_training(partial(recipe.check_writable_as_rules, text), path)
+        check_before_training(way.check_rules, path)
     else:
         check_writable(path)
     with interruptible():
-        model = _follow(recipe, text)
+        model = make()
         if not is_interrupted():
             model.save(path)
             return model
-        names = (
-            path.with_name(f"interrupted-{number}-{path.name}") for number in itertools.count(1)
-        )
+        names = (path.with_name(f"interrupted-{n}-{path.name}") for n in itertools.count(1))
         kept = next(name for name in names if not name.exists())
         model.save(kept)
     raise KeyboardInterrupt(f"the best {model.kind} so far is in {kept}")
@@ -162,50 +292,3 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
             "--grammar stanford"
         )
     return model
-
-
-def _recipe(kind: Kind, options: Options, has_trees: bool) -> Recipe:
-    """Return the recipe that the arguments ask for, with the options as its settings."""
-    recipe = WORD_BY_WORD.get(kind) or _grammar_recipe(kind, options, has_trees)
-    if kind != "clm":
-        _check_options(options, [recipe])
-        return recipe(**_settings(recipe, options))
-
-    energies = PaperEnergiesRecipe if "paper" in options else NceEnergiesRecipe
-    _check_options(options, [recipe, energies])
-    grammar_settings = _settings(recipe, options)
-    grammar_settings.pop("epochs", None)  # a clm's epochs are those of its energies
-    return energies(grammar_recipe=recipe(**grammar_settings), **_settings(energies, options))
-
-
-def _grammar_recipe(kind: Kind, options: Options, has_trees: bool) -> type[Recipe]:
-    """Return the class of the recipe for a pcfg, or for the grammar under a clm."""
-    if "syntax" in options:
-        return SyntaxRecipe
-    if isinstance(options.get("grammar"), type):
-        return OwnGrammarRecipe
-    if "grammar" in options:
-        return GivenGrammarRecipe if kind == "clm" else NewWeightsRecipe
-    if has_trees:
-        return PlainCountsRecipe if "plain_counts" in options else TreebankRecipe
-    if "paper" in options:
-        return PaperGrammarRecipe
-    return FactoredRecipe
-
-
-def _settings(recipe: type[Recipe], options: Options) -> Options:
-    """Return the options for which the recipe has a setting."""
-    return {field.name: options[field.name] for field in fields(recipe) if field.name in options}
-
-
-def _check_options(options: Options, recipes: list[type[Recipe]]) -> None:
-    """Refuse an option that neither chose one of the recipes nor is one of their settings."""
-    for name in options:
-        if not any(
-            name == recipe.switch or name in _settings(recipe, options) for recipe in recipes
-        ):
-            titles = ", or to ".join(recipe.title for recipe in recipes)
-            message = f"--{name.replace('_', '-')} does not apply to {titles}"
-            if name in TREEBANK_OPTIONS and PlainCountsRecipe not in recipes:
-                message += ": it needs trees, from which the grammar's rules are counted"
-            raise ValueError(message)

@@ -1,7 +1,6 @@
 """Bracketed trees: reading them, counting a grammar from them, and scoring against them."""
 
 import json
-from dataclasses import replace
 from math import exp
 
 import pytest
@@ -193,10 +192,11 @@ def test_a_treebank_clms_energies_get_to_see_unknown_words(trees, monkeypatch, p
 
     def record(model, train, valid, settings, composer):
         seen.extend(word for sentence in train for word in sentence)
-        return replace(model, log_z=0.0)
+        raise InterruptedError
 
-    monkeypatch.setattr("clm_lite.training.energies.add_energies", record)
-    clm_lite.train("clm", trees, plain_counts=plain)
+    monkeypatch.setattr("clm_lite.training.nce.train_energies", record)
+    with pytest.raises(InterruptedError):
+        clm_lite.train("clm", trees, plain_counts=plain)
     assert unknown in seen and seen.count("kids") == 3
 
 

@@ -196,7 +196,7 @@ def test_a_cfg_is_saved_without_weights(write, tmp_path):
 def test_what_rules_cannot_hold_is_refused_before_training(
     cli, write, tmp_path, monkeypatch, arguments, name, reason
 ):
-    monkeypatch.delattr("clm_lite.training.train._follow")
+    monkeypatch.delattr("clm_lite.training.train.interruptible")
     text = write("t.txt", "owls sleep\nowls sleep\nowls 5'9\"\n")
     kind, *options = arguments
     cli("train", kind, text, *options, "--out", tmp_path / name).assert_refused(name, reason)

@@ -9,7 +9,7 @@ import pytest
 
 import clm_lite
 from clm_lite import toy
-from clm_lite._support import interruption
+from clm_lite._support import stopping
 
 Tied = run_path(str(Path(__file__).parents[2] / "examples/own_grammar.py"))["Tied"]
 TEXT = toy.sample_text(60, max_words=5)
@@ -30,7 +30,7 @@ def ctrl_c(monkeypatch):
                     signal.raise_signal(signal.SIGINT)
                 yield item
 
-        monkeypatch.setattr(interruption, "progress", progress)
+        monkeypatch.setattr(stopping, "progress", progress)
         return started
 
     yield press

@@ -21,7 +21,7 @@ from clm_lite.corpus import Vocabulary
 from clm_lite.grammar import Grammar
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.training.factored import GrammarSettings, induce_grammar
-from clm_lite.training.nce import NceSettings, add_energies, estimate_z, nce_loss
+from clm_lite.training.nce import NceSettings, estimate_z, nce_loss, train_energies, with_z
 from clm_lite.training.paper import common_tags
 
 AB = Vocabulary("ab")
@@ -99,7 +99,8 @@ def test_energies_learn_what_the_grammar_cannot_and_the_result_sums_to_one():
     text = [("a", "b"), ("b", "a")] * 100
     grammar = CompositionalModel(AB, coin_grammar(0.3))
     settings = NceSettings(dim=8, pair_rank=4, noise=2, epochs=12, rate=0.03, batch_size=20)
-    model = add_energies(grammar, text, text, replace(settings, energy_limit=5, z_samples=20_000))
+    settings = replace(settings, energy_limit=5, z_samples=20_000)
+    model, _ = with_z(train_energies(grammar, text, text, settings), settings)
     ab, ba, aa, bb = np.exp(model.score(["ab", "ba", "aa", "bb"]))
     assert min(ab, ba) > 10 * max(aa, bb) and ab + ba > 0.5  # the grammar gives each 0.037
     short = all_sentences("ab", 5)

@@ -11,7 +11,7 @@ import torch
 import clm_lite
 from clm_lite import toy
 from clm_lite._support.stopping import Stopping, until_no_gain
-from clm_lite._support.training import fit
+from clm_lite._support.training import FALLING, Falling, Halving, Schedule, fit
 
 pytestmark = pytest.mark.filterwarnings("error:training stopped")
 
@@ -50,21 +50,21 @@ def test_small_rises_count_only_when_they_add_up():
 
 
 def test_a_stall_starts_the_fall_of_the_rate():
-    rates, kept = run([0, 5, 9, 8, 8, 8, 8, 8, 9.5], rule(), falling=True)
+    rates, kept = run([0, 5, 9, 8, 8, 8, 8, 8, 9.5], rule(), schedule=FALLING)
     assert rates == pytest.approx([1] * 7 + [2 / 3, 1 / 3])
     assert kept == 9
 
 
 def test_each_stall_uses_a_halving():
-    assert run([0] + [-1] * 19, rule(), halvings=1) == ([1] * 4 + [0.5] * 3, 1)
+    assert run([0] + [-1] * 19, rule(), schedule=Halving(1)) == ([1] * 4 + [0.5] * 3, 1)
 
 
-@pytest.mark.parametrize("options", [{}, {"falling": True}, {"halvings": 3}])
-def test_only_a_limit_that_comes_first_is_warned_of(options):
+@pytest.mark.parametrize("schedule", [Schedule, Falling, lambda: Halving(3)])
+def test_only_a_limit_that_comes_first_is_warned_of(schedule):
     with pytest.warns(UserWarning, match="limit of 4 passes.*pcfg with a larger --epochs"):
-        run([0, 5, 10, 15], rule(4), **options)
-    run([0, 0, 0, 0], rule(4), **options)
-    assert run([0, 5, 10, 15], 4, **options)[1] == 4  # the user chose this number
+        run([0, 5, 10, 15], rule(4), schedule=schedule())
+    run([0, 0, 0, 0], rule(4), schedule=schedule())
+    assert run([0, 5, 10, 15], 4, schedule=schedule())[1] == 4  # the user chose this number
 
 
 def test_a_given_number_of_passes_is_made_in_full():
@@ -95,8 +95,8 @@ def test_a_small_text_gets_more_passes_and_a_tiny_one_a_fixed_number():
         ("clm", {"grammar": toy.GRAMMAR, "dim": 2}),
     ],
 )
-def test_every_recipe_warns_at_its_limit(kind, options, monkeypatch, quick_energies):
-    for module in ("_support.stopping", "recipes.rules"):
+def test_every_way_warns_at_its_limit(kind, options, monkeypatch, quick_energies):
+    for module in ("_support.stopping", "training.rules"):
         monkeypatch.setattr(f"clm_lite.{module}.limit_for", lambda *_: 2)
     with pytest.warns(UserWarning, match=f"limit of 2 passes.*train the {kind} with"):
         clm_lite.train(kind, TEXT, **options)
