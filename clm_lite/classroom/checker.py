@@ -46,7 +46,7 @@ class Checker:
         self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
         self.names: dict[str, Any] = {"__name__": "__main__", "get_ipython": self.shell.get_ipython}
         self.given: dict[str, Any] = {}  # those of the checks' names that the given cells define
-        self.made_by: dict[str, list[str]] = {}  # a given cell -> the values and classes it makes
+        self.made_by: dict[str, dict[str, Any]] = {}  # a given cell -> its values and classes
         self.toy = _copied(vars(toy))
 
     def prepare(self, given: list[str]) -> None:
@@ -54,16 +54,15 @@ class Checker:
         for source in given:
             before = set(self.names)
             exec(self.shell.transform_cell(source), self.names)
-            made = self.names.keys() - before
-            self.made_by[source] = [name for name in made if not isfunction(self.names[name])]
+            made = {name: self.names[name] for name in self.names.keys() - before}
+            self.made_by[source] = {k: fresh(v) for k, v in made.items() if not isfunction(v)}
         self.given = _copied(self.names)
         sys.path.insert(0, "")  # for the student's own modules
 
     def run_cell(self, source: str) -> None:
         self.shell.run_cell(source, store_history=True).raise_error()
         # A given class must be the same one for the student as for the checks.
-        made = self.given.keys() & self.made_by.get(source, [])
-        self.shell.user_ns.update({name: fresh(self.given[name]) for name in made})
+        self.shell.user_ns.update(_copied(self.made_by.get(source, {})))
 
     def start_again(self) -> None:
         """Leave the student with just what the master's own cells define."""

@@ -40,6 +40,9 @@ class Gradebook:
             found.columns |= {name: name for name in columns if name not in found.columns}
             found.rows = [dict.fromkeys(columns, "") | row for row in found.rows]
             self.sheet = found
+        # A spreadsheet that writes 3,5 would take our 3.5 for a date.
+        has_commas = any("," in row[name] for row in self.sheet.rows for name in marks)
+        self.decimal_mark = "," if has_commas else "."
         self.pages = {page.stem: page for page in sorted(folder.glob("feedback/*.html"))}
         owners: dict[str, str] = {}
         for row in self.sheet.rows:
@@ -103,6 +106,8 @@ class Gradebook:
         row["code_total"] = self._written(result.total)
         names = {cell.name for cell in work.cells}
         for name, cells in written_answers(work.cells, self.master).items():
+            if cells and not _mark(row, name):
+                row[name] = ""  # an earlier notebook's blank may have left a 0
             if not cells and name in names:
                 row[name] = row[name] or "0"
             elif not cells:
@@ -195,10 +200,7 @@ class Gradebook:
         return _mark(row, "code_total") + sum(_mark(row, q.name) for q in self.master.written)
 
     def _written(self, mark: float) -> str:
-        """With a decimal comma if the table has them, or a spreadsheet may take 3.5 for a date."""
-        values = (value for row in self.sheet.rows for value in row.values())
-        has_commas = any(re.fullmatch(r"\d+,\d+", value) for value in values)
-        return f"{mark:g}".replace(".", "," if has_commas else ".")
+        return f"{mark:g}".replace(".", self.decimal_mark)
 
 
 def _mark(row: Row, column: str) -> float:

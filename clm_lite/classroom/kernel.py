@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import site
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -23,13 +24,8 @@ from clm_lite.classroom.confinement import confine
 MEMORY_LIMIT_MB = 2000
 STARTUP_SECONDS = 120
 MESSAGE_LENGTH = 600
-INHERITED = [
-    "PATH",
-    "LANG",
-    "LC_ALL",
-    "LD_LIBRARY_PATH",
-    "OMP_NUM_THREADS",
-]  # a secret may be in others
+# Of the instructor's environment, which may hold secrets, confined code gets only these.
+INHERITED = ["PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "OMP_NUM_THREADS"]
 
 
 @dataclass(frozen=True)
@@ -83,6 +79,7 @@ class Kernel:
         if self.limits.is_confined:
             environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
             environment |= dict.fromkeys(["HOME", "TMPDIR", "CLM_CACHE_DIR"], str(scratch))
+            environment["PYTHONUSERBASE"] = site.getuserbase()  # where pip --user installs
             with suppress(FileNotFoundError):  # the project's corpus, which it cannot download
                 shutil.copytree(cache_dir() / "rnnlm", scratch / "rnnlm")
         modules = os.pathsep.join([*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])])

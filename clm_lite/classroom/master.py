@@ -144,10 +144,11 @@ def read_master(path: Path) -> Master:
         if is_grade(public):
             points = public.metadata.nbgrader.points
             column = public.metadata.get("replaced_by", cell.name)
-            texts = public.source, cell.source, title or cell.name
+            is_taken = title in ["", *(question.title for question in checks + written)]
+            texts = public.source, cell.source, cell.name if is_taken else title
             kind = written if is_solution(public) else checks
             kind.append(Question(cell.name, points, *texts, stubs, column))
-            title, stubs = "", {}
+            stubs = {}
         elif is_solution(public):
             stubs[cell.name] = public.source.strip()
             answers += [name for part in statements(cell.source) for name in assigned(part)]

@@ -21,6 +21,7 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 50rem; margin: 2rem auto
 h1 { font-size: 1.5rem; line-height: 1.25; }
 section { border-top: 1px solid #8886; padding-bottom: 0.5rem; overflow-x: auto; }
 h2 { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1em; font-size: 1.1em; }
+h2 span { margin-left: auto; }
 h3 { font-size: 1rem; font-weight: normal; margin: 0.5em 0; }
 h3 + p, h3 + p + details { margin: 0.3em 0 0.3em 1.2em; }
 th, td { padding: 0.1em 1em 0.1em 0; text-align: left; }
@@ -29,7 +30,7 @@ pre.output { background: none; border-left: 3px solid #8886; }
 p, pre, li, h1, h2 { overflow-wrap: anywhere; }
 p, pre { white-space: pre-wrap; }
 img, iframe { display: block; max-width: 100%; margin: 0.5em 0; background: white; }
-iframe { width: 100%; height: 20rem; border: 0; resize: vertical; color-scheme: light; }
+iframe { width: 100%; height: 20rem; box-sizing: border-box; resize: vertical; }
 </style>"""
 
 

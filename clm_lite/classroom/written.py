@@ -21,7 +21,7 @@ from clm_lite.classroom.cells import Cell, statements
 from clm_lite.classroom.master import Master
 
 # A picture in Markdown or in HTML, with its address.
-PICTURE = re.compile(r"""!\[[^][]*\]\(([^)"]*)[^)]*\)|<img[^<>]*?src=["']([^"']*)["'][^<>]*>""")
+PICTURE = re.compile(r"""!\[[^][]*\]\(([^)"]*+)[^)]*\)|<img[^<>]*?src=["']([^"']*)["'][^<>]*>""")
 # Stars between two factors, as in 2*0.85*0.425, which Markdown would take for emphasis.
 TIMES = re.compile(r"(?<=[\w)\]])\*+(?=[\w(\[])")
 MATHML = {"math", "mi", "mn", "mo", "mtext", "mspace", "mrow", "mstyle", "mfrac", "msqrt", "mroot"}

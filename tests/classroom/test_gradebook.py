@@ -187,3 +187,8 @@ def test_an_interrupted_run_resumes_and_changed_work_is_noticed(tmp_path, monkey
     assert table(rows.values(), "status", "code_total")[:2] == [("changed", "16"), ("ok", "16")]
     type_in(tmp_path / "out/grades.csv", "code_total", ["", "16", "16"])
     assert table(grade(MASTER, tmp_path).values(), "status", "total")[0] == ("ok", "3")
+
+    hand_in(files[0], SOLVED)
+    type_in(tmp_path / "out/grades.csv", "code_total", ["", "16", "16"])
+    type_in(tmp_path / "out/grades.csv", "written", ["0", "", ""])  # as for a blank answer
+    assert grade(MASTER, tmp_path)["a"]["written"] == ""

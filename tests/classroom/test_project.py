@@ -188,7 +188,7 @@ def test_our_grader_gives_the_solution_full_marks_and_a_blank_none(stage, tmp_pa
     hand_in(tmp_path / "in" / "blank.ipynb", stage.filled({}))
     for release, notebook in stage.released().items():
         hand_in(tmp_path / "in" / f"{release}.ipynb", notebook)
-    rows = grade(stage.master.path, tmp_path, verify=True)
+    rows = grade(stage.master.path, tmp_path, verify=stage is STAGES[2])  # that fetches the corpus
     assert {
         student: (row["status"], float(row["code_total"])) for student, row in rows.items()
     } == {
