@@ -26,6 +26,7 @@ class LanguageModel(Protocol):
     ``next_words(prefixes, words)``        each word's probability of coming next, and the end's
     ``draw(count, random, max_words)``     sentences by their probability; None for one too long
     ``forest(words)``                      a ``Forest``, for every question about trees
+    ``needs_chart``                        whether length is limited; by default, with a forest
     ``form``                               its rules in the user's own labels, or None
     ``as_grammar(limits)``                 the same as a chapter's ``Grammar``
     ``as_rules(limits)``                   the same for a grammar file

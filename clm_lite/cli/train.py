@@ -11,7 +11,7 @@ from clm_lite.cli.options import add_input, count, limits_of, read_input
 def add_commands(subparsers: argparse._SubParsersAction) -> None:
     summary = "train a model on your own text or trees"
     parser = subparsers.add_parser("train", help=summary, description=summary)
-    kinds = ["ngram", "rnn", "lstm", "transformer", "pcfg", "clm"]
+    kinds = ["ngram", "rnn", "lstm", "transformer", "pcfg", "clm", "mixture"]
     parser.add_argument("kind", choices=kinds, help="the kind of model")
     add_input(parser, trains=True)
     add = parser.add_argument
@@ -55,6 +55,7 @@ def add_commands(subparsers: argparse._SubParsersAction) -> None:
         metavar="N",
         help="trees: 2 marks a phrase with its parent, 3 adds the next (default: 2; latent: 1)",
     )
+    add("--models", nargs="+", metavar="MODEL", help="mixture: the models, none trained on TEXT")
     add("--latent", type=count, metavar="N", help="trees: split each symbol into N, learned by EM")
     add("--plain-counts", action="store_true", help="trees: no history, smoothing or word classes")
     add("--paper", action="store_true", help="pcfg and clm: the paper's recipe instead of ours")
@@ -78,6 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             epochs=arguments.epochs,
             valid=valid,
             grammar=arguments.grammar,
+            models=arguments.models,
             min_count=arguments.min_count,
             horizontal=arguments.horizontal,
             vertical=arguments.vertical,

@@ -54,6 +54,7 @@ class Spelling:
     """A model's words. Case matters only if both the model and the words so far mix cases."""
 
     skips_marks = False
+    classes: frozenset[str] = frozenset()  # that it reads unknown words as, if it has several
 
     def __init__(self, words: Iterable[str]) -> None:
         self.known = set(words) - {UNKNOWN}

@@ -316,7 +316,7 @@ class Model:
         if to_parse and not self.has_trees:
             raise ValueError("this model has no trees: only a grammar, a pcfg or a clm can parse")
         text = self.split(as_text(sentences, self.reads_prose))
-        if self.has_trees:
+        if getattr(self.core, "needs_chart", self.has_trees):
             check_lengths(text, self.limits)
         self._spelling.warn_if_many_unknown(text.sentences)
         return text

@@ -20,6 +20,11 @@ from clm_lite.treebanks import word_class
 MIN_COUNT = 2  # a rarer word is the unknown word
 
 
+def size_of(text: Text) -> dict[str, int]:
+    """Return all that a model's file says of a text."""
+    return {"sentences": len(text), "words": sum(map(len, text))}
+
+
 def common_words(text: Text, min_count: int) -> Vocabulary:
     """Return the words that occur ``min_count`` times, with a warning if too many do not."""
     vocabulary = Vocabulary.from_sentences(text, min_count)

@@ -1,9 +1,11 @@
 """``train``: choose a way to train on a user's text or trees, and hand it the options."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import metadata
 from operator import index
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -28,17 +30,17 @@ from clm_lite.models.grammar_text import (
     check_before_training,
 )
 from clm_lite.models.model import Model, load
-from clm_lite.models.own_composer import ComposerKind, make_composer
+from clm_lite.models.own_composer import ComposerKind, class_of, make_composer
 from clm_lite.training.factored import SMALL_GRAMMAR, factored_grammar
 from clm_lite.training.nce import SMALL_NCE, nce_energies
 from clm_lite.training.paper import em_energies, own_grammar, paper_grammar
 from clm_lite.training.rules import new_weights, use_grammar
-from clm_lite.training.sentences import MIN_COUNT
+from clm_lite.training.sentences import MIN_COUNT, size_of
 from clm_lite.training.syntax import syntax_grammar
 from clm_lite.training.treebank import plain_grammar, treebank_grammar
-from clm_lite.training.word_by_word import ngram, rival, rnn
+from clm_lite.training.word_by_word import mixture, ngram, rival, rnn
 
-Kind = Literal["ngram", "rnn", "lstm", "transformer", "pcfg", "clm"]
+Kind = Literal["ngram", "rnn", "lstm", "transformer", "pcfg", "clm", "mixture"]
 KINDS = get_args(Kind)
 TREEBANK_OPTIONS = ["horizontal", "vertical", "latent", "plain_counts"]
 
@@ -52,6 +54,7 @@ def train(
     epochs: int | None = None,
     valid: str | Path | Sentences | None = None,
     grammar: str | Path | Model | Grammar | type[TensorGrammar] | None = None,
+    models: Sequence[str | Path | Model | Grammar] | None = None,
     min_count: int | None = None,
     horizontal: int | None = None,
     vertical: int | None = None,
@@ -74,6 +77,7 @@ def train(
     which is then induced from the words by EM. ``composer`` is your own subclass of ``Composer``,
     a ``functools.partial`` that gives it settings, or the book's ``"paper"`` or ``"rich"``; any of
     them trains by either objective.
+    A ``mixture`` averages ``models``, with weights fitted on ``data``, which none of them has seen.
     With ``out`` it also saves the model, and checks that it can before it starts. Ctrl-C then
     saves the best pass so far under another name, which the ``KeyboardInterrupt`` gives.
     """
@@ -96,18 +100,26 @@ def train(
     elif grammar is not None:
         given["grammar"] = _given_grammar(grammar, limits)
         for_prose = given["grammar"].reads_prose
+    if models is not None:
+        if isinstance(models, str | Path | Model):
+            raise TypeError("models is a list of models, or of their files")
+        given["models"] = [_opened(model, limits) for model in models]
+        for_prose = any(model.reads_prose for model in given["models"])
     text = path_or_sentences(data, limits, for_prose)
     if valid is not None:
         given["valid"] = path_or_sentences(valid, limits, text.is_prose)
+    options = Options(given, index(seed), limits)
     if words_only:
         text = replace(text, trees=None)
+        given["words_only"] = True
 
-    options = Options(given, index(seed), limits)
     way = _way(kind, text, options)
     options.refuse_unused(way, has_trees=bool(text.trees))
 
+    reads_prose = for_prose if kind == "mixture" else text.is_prose
+
     def make() -> Model:
-        return Model(way.run(), limits, text.is_prose)
+        return Model(way.run(), limits, reads_prose, _record(kind, given, options.seed, text))
 
     return make() if out is None else _make_and_save(make, way, Path(out).expanduser())
 
@@ -157,6 +169,8 @@ def _way(kind: Kind, text: Text, options: Options) -> Way:
     if kind == "clm":
         return _clm_way(text, options)
     title = f"a model of kind {kind}"
+    if kind == "mixture":
+        return Way(title, partial(mixture, text, options.limits, **options.take("models")))
     if kind == "ngram":
         return Way(title, partial(ngram, text, **options.take("order", "min_count")))
     settings = options.take("dim", "epochs", "min_count", "valid")
@@ -267,6 +281,32 @@ def _make_and_save(make: Callable[[], Model], way: Way, path: Path) -> Model:
     raise KeyboardInterrupt(f"the best {model.kind} so far is in {kept}")
 
 
+def _record(kind: Kind, given: dict[str, Any], seed: int, text: Text) -> dict[str, Any]:
+    """Return how a model was trained. Files are shared, so it has no path and none of the text."""
+    options = {name: _described(value) for name, value in given.items()}
+    record = {"kind": kind, "options": options, "seed": seed, "text": size_of(text)}
+    with suppress(metadata.PackageNotFoundError):  # a copy that was never installed has none
+        record["version"] = metadata.version("clm-lite")
+    if is_interrupted():
+        record["interrupted"] = True
+    return record
+
+
+def _described(option: Any) -> Any:
+    """Return an option as JSON: a text by its size, a class by its name, a model by its record."""
+    if isinstance(option, list):
+        return list(map(_described, option))
+    if isinstance(option, Model):
+        return option.training or {"kind": option.kind}
+    if isinstance(option, Text):
+        return size_of(option)
+    return getattr(class_of(option), "__name__", option)
+
+
+def _opened(model: str | Path | Model | Grammar, limits: Limits) -> Model:
+    return model if isinstance(model, Model) else load(model, limits=limits)
+
+
 def _counts(least: int, **counts: int | None) -> Options:
     """Return the counts that were given, as Python's own integers. None may be too small."""
     given = {name: index(count) for name, count in counts.items() if count is not None}
@@ -283,7 +323,7 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
             "a kind of grammar must be a subclass of clm_lite.TensorGrammar "
             f"(the class itself, not an instance), and not {grammar!r:.60}"
         )
-    model = grammar if isinstance(grammar, Model) else load(grammar, limits=limits)
+    model = _opened(grammar, limits)
     if not model.has_trees:
         raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not an {model.kind} model")
     if not hasattr(model.core, "as_tensors"):

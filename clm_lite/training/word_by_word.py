@@ -1,14 +1,22 @@
 """Training the models that read from left to right (chapter 9 and "Do trees help?")."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import FEWEST_TO_SPLIT, until_no_gain
 from clm_lite.baselines.kneser_ney import KneserNey
 from clm_lite.baselines.modern import NetworkSettings, train_network
 from clm_lite.baselines.rnn import RnnSettings, train_rnn
+from clm_lite.formats.limits import Limits
+from clm_lite.formats.spelling import listing, spelling_of
 from clm_lite.formats.text import Text
-from clm_lite.training.sentences import MIN_COUNT, common_words, train_and_valid
+from clm_lite.models.mixture import Mixture
+from clm_lite.models.model import Model
+from clm_lite.training.sentences import MIN_COUNT, common_words, size_of, train_and_valid
 
 
 def ngram(text: Text, order: int = 3, min_count: int | None = None) -> LanguageModel:
@@ -57,3 +65,42 @@ def rival(
     )
     settings = replace(tuned, dim=dim or tuned.dim, epochs=passes, seed=seed)
     return train_network(train, held_out, settings, vocabulary)
+
+
+def mixture(text: Text, limits: Limits, models: Sequence[Model] = ()) -> LanguageModel:
+    """The models' weighted mean, with the weights under which the text is likeliest."""
+    if len(models) < 2:
+        raise ValueError("a mixture needs two models or more: name them after --models")
+    for number, model in enumerate(models, start=1):
+        _check_member(model, f"model {number}, the {model.kind},", models[0])
+        if model.training and model.training["text"] == size_of(text):
+            warnings.warn(
+                f"model {number} was trained on a text of just this size. If it is this text, the "
+                "weights will favour whichever has it by heart: use text that none has seen",
+                stacklevel=4,
+            )
+    members = [model.core for model in models]
+    even = Mixture(members, np.full(len(members), 1 / len(members)))
+    reader = Model(even, limits, any(model.reads_prose for model in models))
+    sentences = reader.as_read(reader.check(text))
+    return Mixture.fit(members, list(filter(None, sentences)))  # some may be all punctuation
+
+
+def _check_member(model: Model, name: str, first: Model) -> None:
+    """Refuse a model whose probabilities for the next word cannot be averaged with ``first``'s."""
+    if not (model.normalized and hasattr(model.core, "next_words")) or model.estimates_z:
+        raise ValueError(
+            f"{name} gives no probability for each next word: mix n-grams, networks and PCFGs, "
+            "and in place of a clm the pcfg that it was trained on"
+        )
+    own, usual = spelling_of(model.core), spelling_of(first.core)
+    if type(own) is not type(usual) or own.classes != usual.classes:
+        raise ValueError(
+            f"{name} and model 1 read rare words or punctuation differently: mix a grammar from "
+            "trees or from --syntax only with others that were made so from the same text"
+        )
+    if differing := sorted(own.known ^ usual.known):
+        raise ValueError(
+            f"{name} and model 1 differ in {len(differing):,} of their words, such as "
+            f"{listing(differing)}: train them on the same text, with the same --min-count"
+        )

@@ -75,6 +75,7 @@ class ClassSpelling(Spelling):
     def __init__(self, entries: Entries) -> None:
         super().__init__(word for word in entries.seen if word in entries.vocabulary)
         self.entries = entries
+        self.classes = frozenset(entries.vocabulary.words) - self.known
 
     def match(self, sentence: Words) -> Words:
         found = zip(sentence, super().match(sentence), strict=True)

@@ -21,7 +21,6 @@ from clm_lite.grammar import Grammar
 from clm_lite.inside import inside, total
 from clm_lite.language import Language
 from clm_lite.models import kinds
-from clm_lite.models.mixture import Mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -53,8 +52,8 @@ KINDS = {
     "rnn": lambda: clm_lite.train("rnn", TEXT, **SMALL),
     "lstm": lambda: network("lstm"),
     "transformer": lambda: network("transformer"),
-    "mixture": lambda: clm_lite.Model(
-        Mixture.fit([KINDS[kind]().core for kind in ("ngram", "lstm", "induced")], SENTENCES)
+    "mixture": lambda: clm_lite.train(
+        "mixture", SENTENCES, models=[KINDS[kind]() for kind in ("ngram", "rnn", "induced")]
     ),
     "written": lambda: clm_lite.load(EXAMPLES / "data/birds.pcfg"),
     "chapter's grammar": lambda: clm_lite.load(toy.GRAMMAR),

@@ -63,6 +63,7 @@ def test_every_kind_stops_and_is_kept(kind, options, loop, kept, ctrl_c, tmp_pat
     own_class = {"grammar": Tied} if options.get("grammar") is Tied else {}
     model = clm_lite.load(tmp_path / "interrupted-1-m", **own_class)
     assert model.kind == kept and np.isfinite(model.score(TEXT[:3])).all()
+    assert model.training["interrupted"]
 
 
 def test_the_command_says_where_and_replaces_nothing(cli, ctrl_c, text, tmp_path):
