@@ -5,16 +5,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from tqdm import tqdm
-
 Item = TypeVar("Item")
 _shown = ContextVar("progress_shown", default=False)
 
 
 @contextmanager
-def show_progress() -> Iterator[None]:
-    """Within this block, long loops draw a bar on standard error."""
-    token = _shown.set(True)
+def show_progress(shown: bool = True) -> Iterator[None]:
+    """Within this block, long loops draw a bar on standard error, if it is to be ``shown``."""
+    token = _shown.set(shown)
     try:
         yield
     finally:
@@ -28,4 +26,6 @@ def is_shown() -> bool:
 
 def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
     """The items, behind a bar if bars are switched on."""
+    from tqdm import tqdm  # which ``clm-lite --help`` need not wait for
+
     return tqdm(items, desc=label, mininterval=1) if _shown.get() else items

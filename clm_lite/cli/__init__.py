@@ -1,32 +1,19 @@
 """The ``clm-lite`` command. Each command imports torch only when it runs."""
 
-import argparse
 import errno
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
 
-from clm_lite.cli import classroom, compare, reproduce, train, use
-from clm_lite.cli.streaming import OUTPUT, print_rows
-
-COMMAND_GROUPS = [train, use, compare, reproduce, classroom]
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
+from clm_lite.cli.arguments import make_parser
+from clm_lite.cli.rows import OUTPUT, print_rows
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    parser = _Parser(prog="clm-lite", description="The Compositional Language Model.")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in COMMAND_GROUPS:
-        group.add_commands(subparsers)
-    arguments = parser.parse_args(argv)
+    arguments = make_parser().parse_args(argv)
     _prepare_streams()
     # Reading a tree out of a chart takes a call for each level, and --max-words can be raised.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 5000))
@@ -34,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            status = arguments.run(arguments) or 0
+            arguments.run(arguments)
         print_rows("")  # whatever still waits to be written
-        return status
+        return 0
     except OSError as error:
         return _report(error)
     except ValueError as error:

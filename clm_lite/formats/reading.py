@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from glob import glob
 from itertools import zip_longest
 from pathlib import Path
@@ -60,11 +60,11 @@ def read(
     """
     if format is not None and format not in FORMATS:
         raise ValueError(f"the format is one of {listing(FORMATS)}, not {format!r}")
-    return read_files(list(paths), format, limits, skip_bad_trees)
+    return read_files(paths, format, limits, skip_bad_trees)
 
 
 def read_files(
-    paths: list[str | Path],
+    paths: Sequence[str | Path],
     format: Format | None,
     limits: Limits,
     skip_bad_trees: bool = False,
@@ -228,7 +228,7 @@ def path_or_sentences(
     if isinstance(data, str | Path):
         return read_files([data], None, limits, for_prose=for_prose)
     if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
-        return read_files(list(data), None, limits, for_prose=for_prose)
+        return read_files(data, None, limits, for_prose=for_prose)
     text = as_text(data, for_prose)
     if not text:
         raise ValueError("there are no sentences")

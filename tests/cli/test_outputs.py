@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import clm_lite
-from clm_lite.cli import score
+from clm_lite.cli import rows as printing
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.models.model import Model
 
@@ -195,7 +195,7 @@ def test_an_svg_replaces_only_an_unedited_one(cli, write, pcfg, tmp_path):
 )
 def test_ctrl_c_keeps_what_was_done(cli, write, pcfg, tmp_path, monkeypatch, command, method):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(score, "BATCH_SENTENCES", 1)
+    monkeypatch.setattr(printing, "BATCH_SENTENCES", 1)
     name, *options = command.split()
     done = cli(name, pcfg, write("t", "kids fish\nbirds fish\n"), *options).out
     files = {path: path.read_bytes() for path in tmp_path.glob("t.*")}
@@ -217,7 +217,7 @@ def test_ctrl_c_keeps_what_was_done(cli, write, pcfg, tmp_path, monkeypatch, com
 def test_parts_change_no_row_and_repeat_no_warning(cli, write, bigram, monkeypatch):
     path = write("t", "\nkids ride\n\nhorses run\nkids fish\n\nowls hoot\n\n")
     whole = cli("score", bigram, path)
-    monkeypatch.setattr(score, "BATCH_SENTENCES", 2)
+    monkeypatch.setattr(printing, "BATCH_SENTENCES", 2)
     assert cli("score", bigram, path) == whole
     assert len(whole.out.splitlines()) == 8 and whole.err.count("unknown to the model") == 1
 
