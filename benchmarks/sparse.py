@@ -25,10 +25,9 @@ from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Vocabulary
 from clm_lite.decode import best_tree
 from clm_lite.experiments.download import load_corpus
-from clm_lite.experiments.stanford import as_the_authors, entries, vocabulary_of
-from clm_lite.formats.stanford_file import read_stanford, stanford_path
+from clm_lite.experiments.stanford import entries, grammar_for
+from clm_lite.formats.stanford_file import StanfordLexicon, read_stanford, stanford_path
 from clm_lite.grammar import Grammar
-from clm_lite.models.stanford_grammar import StanfordGrammar
 from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
 from clm_lite.ranking import log_weight
 
@@ -66,11 +65,11 @@ class InSparseProducts(InTorch):
 
 
 def on_the_test_text(source: str) -> None:
-    stanford = StanfordGrammar(read_stanford(stanford_path(source)))
+    tables = read_stanford(stanford_path(source))
+    lexicon = StanfordLexicon(tables)
     test = load_corpus().test
-    vocabulary = vocabulary_of(stanford.lexicon, test)
-    grammar = as_the_authors(stanford, "probabilities", vocabulary)
-    text = [vocabulary.encode(entries(stanford.lexicon, words)) for words in test]
+    grammar, vocabulary = grammar_for(tables, "probabilities", test)
+    text = [vocabulary.encode(entries(lexicon, words)) for words in test]
     sample = [ids for ids in text if len(ids) == 10][:16]
     for few in (sample, sample[:1], [max(text, key=len)] * 3):  # so that compiling is not timed
         log_scores(grammar, [ids[n:] for n, ids in enumerate(few)])

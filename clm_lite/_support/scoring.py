@@ -28,10 +28,12 @@ class LanguageModel(Protocol):
     ``forest(words)``                      a ``Forest``, for every question about trees
     ``needs_chart``                        whether length is limited; by default, with a forest
     ``form``                               its rules in the user's own labels, or None
-    ``as_grammar(limits)``                 the same as a chapter's ``Grammar``
+    ``allows(sentences)``                  which have a tree, if a form would be too large to obey
+    ``as_grammar(limits)``                 its rules as a chapter's ``Grammar``
     ``as_rules(limits)``                   the same for a grammar file
     ``as_tensors(limits)``                 its grammar alone, for energies to be trained on
     ``with_energies(clm)``, ``clm``        itself with those energies; the tensors that have them
+    ``is_large``                           whether EM can afford to fill its charts only once
     ====================================== =====================================================
     """
 

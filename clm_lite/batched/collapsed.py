@@ -13,10 +13,9 @@ import torch
 from torch import Tensor
 
 from clm_lite._support.progress import progress
-from clm_lite._support.training import seeded, shuffled_batches
 from clm_lite.batched.composers import Composer, PaperComposer
 from clm_lite.batched.dense import DenseGrammar
-from clm_lite.batched.em import EmSettings, Expectations, MStep
+from clm_lite.batched.em import Expectations
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.inside import inside, split_posteriors
 from clm_lite.batched.score import batches
@@ -70,13 +69,3 @@ class CollapsedGrammar:
         trees = inside(self.one_symbol, batch, track_splits=True, hints=hints)
         counts = split_posteriors(trees, repeats)
         return Expectations(batch, repeats[batch.owners], counts, composed.mixing)
-
-    def train(self, sentences: Sequence[Ids], settings: EmSettings) -> PaperComposer:
-        """As ``em.train_em``, with this E-step."""
-        composer = PaperComposer.random(len(self.one_symbol.lexicon), settings.dim, settings.seed)
-        m_step = MStep(composer.to(self.one_symbol.start), settings, watch=None)
-        with seeded(settings.seed):
-            for _ in progress(range(settings.iterations), f"cLM-{settings.dim}"):
-                chunks = shuffled_batches(sentences, settings.batch_size)
-                m_step([(len(chunk), list(self.e_step(composer, chunk))) for chunk in chunks])
-        return composer.eval()

@@ -26,10 +26,10 @@ from torch import Tensor
 from clm_lite._support.scoring import Scores
 from clm_lite.batched.collapsed import CollapsedGrammar
 from clm_lite.batched.composers import Composer, PaperComposer
-from clm_lite.batched.em import e_step, q_value
+from clm_lite.batched.em import e_step, q_value, train_em
+from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.score import batches, log_scores
 from clm_lite.batched.spans import Ids
-from clm_lite.batched.sparse import SparseGrammar
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.evaluation.trial import Outcome
 from clm_lite.experiments import paper, published
@@ -50,10 +50,15 @@ from clm_lite.experiments.results import Report, frame, recorded
 from clm_lite.formats.limits import DEFAULT_LIMITS
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import split_words
-from clm_lite.formats.stanford_file import StanfordTables, read_stanford, stanford_path
-from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
+from clm_lite.formats.stanford_file import (
+    StanfordLexicon,
+    StanfordTables,
+    read_stanford,
+    stanford_path,
+    word_class,
+)
 from clm_lite.formats.treebank import read_trees
-from clm_lite.models.stanford_grammar import StanfordGrammar
+from clm_lite.models.stanford import StanfordGrammar
 
 Lexicon = Literal["probabilities", "dictionary"]
 LEXICONS: tuple[Lexicon, ...] = ("probabilities", "dictionary")
@@ -94,28 +99,13 @@ def entries(lexicon: StanfordLexicon, sentence: Sentence) -> tuple[str, ...]:
     return tuple(found)
 
 
-def as_the_authors(
-    stanford: StanfordGrammar, lexicon: Lexicon, vocabulary: Vocabulary
-) -> SparseGrammar:
-    """The grammar over some entries, in float32, with the authors' mixing weights.
-
-    They weigh a split by every symbol of the span, with those above unary rules. So we multiply
-    each phrase symbol by the total weight of its chains, and divide that out wherever it is used.
-    """
-    if lexicon == "probabilities":
-        grammar = stanford.with_probabilities(vocabulary)
-    else:
-        grammar = stanford.with_dictionary(vocabulary)
-    bottoms = grammar.chains[:, 1]
-    factors = torch.bincount(bottoms, grammar.chain_weights)
-    factors[grammar.phrases :] = 1
-    grammar = replace(
-        grammar,
-        start=grammar.start / factors,
-        rule_weights=grammar.rule_weights * factors[grammar.rules[:, 0]],
-        chain_weights=grammar.chain_weights / factors[bottoms],
-    )
-    return grammar.trimmed()[0].to(torch.float32)
+def grammar_for(
+    tables: StanfordTables, lexicon: Lexicon, sentences: Sequence[Sentence]
+) -> tuple[TensorGrammar, Vocabulary]:
+    """The tensors of ``train clm --grammar stanford``, but for these sentences' words alone."""
+    stanford = StanfordGrammar(tables, dictionary=lexicon == "dictionary")
+    vocabulary = vocabulary_of(stanford.lexicon, sentences)
+    return stanford.over(vocabulary).grammar.to(torch.float32), vocabulary
 
 
 def vocabulary_of(lexicon: StanfordLexicon, sentences: Sequence[Sentence]) -> Vocabulary:
@@ -127,19 +117,19 @@ def train_energies(
     tables: StanfordTables, lexicon: Lexicon, corpus: Corpus, settings: PaperSettings
 ) -> dict[str, Any]:
     """For cLM-25 and cLM-50: W, u, the X of the test text's entries, and the E-step's error."""
-    stanford = StanfordGrammar(tables)
+    words = StanfordLexicon(tables)
     train = corpus.train[: settings.sentences]
-    vocabulary = vocabulary_of(stanford.lexicon, [*train, *corpus.test])  # no test word is trained
-    grammar = as_the_authors(stanford, lexicon, vocabulary)
-    text = [vocabulary.encode(entries(stanford.lexicon, sentence)) for sentence in train]
+    # The test text's words get vectors too, which are never trained.
+    grammar, vocabulary = grammar_for(tables, lexicon, [*train, *corpus.test])
+    text = [vocabulary.encode(entries(words, sentence)) for sentence in train]
     text = [ids for ids in text if len(ids) <= MAX_WORDS]
     collapsed = CollapsedGrammar(grammar, text)
 
-    test_words = list(vocabulary.encode(vocabulary_of(stanford.lexicon, corpus.test).words))
+    test_words = list(vocabulary.encode(vocabulary_of(words, corpus.test).words))
     sample = [ids for ids in text[:: ceil(len(text) / CHECKED)] if ids in collapsed.splits]
     trained = {}
     for name in ("clm25", "clm50"):
-        composer = collapsed.train(text, getattr(settings, name))
+        composer, _ = train_em(grammar, text, getattr(settings, name), expect=collapsed.e_step)
         parameters = {"X": composer.X[test_words], "W": composer.W, "u": composer.u}
         trained[name] = {
             "parameters": {key: value.tolist() for key, value in parameters.items()},
@@ -149,7 +139,7 @@ def train_energies(
 
 
 def e_step_error(
-    grammar: SparseGrammar, collapsed: CollapsedGrammar, composer: Composer, text: Sequence[Ids]
+    grammar: TensorGrammar, collapsed: CollapsedGrammar, composer: Composer, text: Sequence[Ids]
 ) -> dict[str, float]:
     """How far the collapsed E-step is from the exact one, for this composer.
 
@@ -181,13 +171,12 @@ def score_text(
     sentences: Sequence[Sentence],
 ) -> dict[str, Any]:
     """The log ``scores`` of sentences that are made of the words of ``test``."""
-    stanford = StanfordGrammar(tables)
-    vocabulary = vocabulary_of(stanford.lexicon, test)
-    grammar = as_the_authors(stanford, lexicon, vocabulary)
+    words = StanfordLexicon(tables)
+    grammar, vocabulary = grammar_for(tables, lexicon, test)
     composer = None
     if parameters is not None:
         composer = PaperComposer(*(torch.as_tensor(parameters[name]) for name in "XWu"))
-    text = [vocabulary.encode(entries(stanford.lexicon, sentence)) for sentence in sentences]
+    text = [vocabulary.encode(entries(words, sentence)) for sentence in sentences]
     scores = log_scores(grammar, text, composer)
     return {"scores": scores.masked_fill(scores == -torch.inf, NO_TREE).tolist()}
 

@@ -6,11 +6,13 @@ It is under the GNU General Public License, and is no part of this package.
 
 import gzip
 import sys
+from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from http.client import HTTPException
 from io import BytesIO
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
@@ -29,7 +31,7 @@ SHA256 = "68fd4e0b86c2b857568b31038ed1edcd12de423d9d5155b9af18452d82b5d22a"
 TIMEOUT = 30  # seconds
 LAYOUT = 1  # of the converted tables; a new number makes the cache convert them again
 ANY = -1  # in a table of counts, it stands for every word or for every tag
-# The settings of englishPCFG.ser.gz that ``stanford_lexicon`` is written for.
+# The settings of englishPCFG.ser.gz that ``StanfordLexicon`` is written for.
 LEXICON_OPTIONS = {
     "flexiTag": True,
     "smartMutation": False,
@@ -37,6 +39,10 @@ LEXICON_OPTIONS = {
     "useSignatureForKnownSmoothing": False,
     "useUnknownWordSignatures": 2,
 }
+FREQUENT = 100  # a word seen more often than this takes only the tags that it was seen with
+WORD_SMOOTHING = 0.2  # the count that a rarer word shares among the tags of new words
+CLASS_SMOOTHING = 1.0  # the same for a class of unknown words
+OPEN_TAG = 50  # an unknown word takes only tags that more new words than this have had
 NESTING = 100_000  # the reader recurses once for each object inside another
 
 
@@ -51,6 +57,67 @@ class StanfordTables:
     unary: NDArray[np.float64]  # (rules, 3): parent, child, log weight
     seen: NDArray[np.float64]  # (entries, 3): word, tag, count in the training trees
     unseen: NDArray[np.float64]  # (entries, 3): word class, tag, count among new words
+
+
+def word_class(word: str, is_first: bool) -> str:
+    """What stands for an unknown word: its case, any hyphen, and its digits or last letter."""
+    has_lower = any(map(str.islower, word))
+    name = "UNK"
+    if word[:1].isupper() and has_lower:
+        name += "-INIT" if is_first else "-UC"
+    elif word[:1].isupper():
+        name += "-ALLC"
+    elif has_lower:
+        name += "-LC"
+    if "-" in word:
+        name += "-DASH"
+    if any(map(str.isdecimal, word)):
+        name += "-NUM" if word.isdecimal() else "-DIG"
+    elif len(word) > 3:
+        name += word[-1].lower()
+    return name
+
+
+class StanfordLexicon:
+    """The parser's p(word | tag), from the counts. An entry is a known word or a class.
+
+    The smoothing and the classes are those of ``BaseLexicon`` and ``EnglishUnknownWordModel`` in
+    Stanford CoreNLP. Each array below has one number for each tag.
+    """
+
+    def __init__(self, tables: StanfordTables) -> None:
+        self.tables = tables
+        self.numbers = {word: number for number, word in enumerate(tables.words)}
+        seen_words = np.unique(tables.seen[:, 0]).astype(int)
+        self.known = {tables.words[number] for number in seen_words if number != ANY}
+        self.tag_counts = self._counts(tables.seen, ANY)
+        self.new_counts = self._counts(tables.unseen, ANY)
+
+    def probabilities(self, entry: str) -> NDArray[np.float64]:
+        """p(entry | tag) for every tag, by Bayes' rule from a smoothed p(tag | entry)."""
+        prior = self.new_counts / self.new_counts.sum()
+        if entry in self.known:
+            counts = self._counts(self.tables.seen, self.numbers[entry])
+            frequency = counts.sum()
+            if frequency <= FREQUENT:
+                counts += WORD_SMOOTHING * prior
+            return counts / counts.sum() * frequency / self.tag_counts
+
+        counts = CLASS_SMOOTHING * prior
+        if entry in self.numbers:
+            counts += self._counts(self.tables.unseen, self.numbers[entry])
+        is_open = self.new_counts > OPEN_TAG
+        return is_open * counts / counts.sum() / self.tag_counts  # as if seen once
+
+    def _counts(self, table: NDArray[np.float64], word: int) -> NDArray[np.float64]:
+        """One word's count with each tag, from a table that is sorted by word."""
+        first = bisect_left(table, word, key=itemgetter(0))
+        last = bisect_right(table, word, key=itemgetter(0))
+        counts = np.zeros(len(self.tables.tags))
+        for _, tag, count in table[first:last]:
+            if tag != ANY:
+                counts[int(tag)] = count
+        return counts
 
 
 def stanford_path(source: str | Path = NAME, url: str = URL) -> Path:

@@ -4,7 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
-from math import isfinite, log
+from itertools import compress
+from math import ceil, isfinite, log
 from random import Random
 from typing import Any, cast
 
@@ -30,7 +31,7 @@ from clm_lite.models.written import WrittenGrammar
 PROPOSALS = 3000  # that a clm can afford to weigh. With few sentences, they buy a higher ceiling
 CEILINGS = (20, 100)  # times the mean weight
 AT_ONCE = (100, 2000)  # proposals
-PATIENCE = 1000  # draws that may be too long for each that is kept
+PATIENCE = 1000  # draws that may fail for each that is kept
 
 
 def generate(
@@ -38,11 +39,14 @@ def generate(
     spelling: Spelling,
     count: int,
     seed: int,
-    rules: NormalForm | None,
+    grammar: Any,
     particles: int | None,
     max_words: int,
 ) -> list[Words]:
-    """What ``Model.generate`` returns for a language model. ``rules`` are those to obey."""
+    """What ``Model.generate`` returns for a language model. It obeys any ``grammar``."""
+    rules = getattr(grammar, "form", None)
+    if grammar and not (rules or hasattr(grammar, "allows")):
+        raise ValueError("the grammar must be written or counted: any other allows any words")
     if not model.normalized:
         form = getattr(model, "form", None)
         if not (form and form.is_unweighted and not getattr(model, "clm", None)):
@@ -56,7 +60,9 @@ def generate(
         mask = Mask(model, spelling, language_of(rules))
         return generate_within(mask, count, particles, Random(seed), max_words)
     if particles is not None:
-        raise ValueError("particles are used only with a grammar")
+        raise ValueError("particles are used only with a grammar that is written or from trees")
+    if grammar:
+        return _generate_allowed(model, grammar, count, Random(seed), max_words)
     sentences = _generate_freely(model, count, Random(seed), max_words)
     known = model.words  # a treebank's classes are not among them
     return [tuple(word if word in known else UNKNOWN for word in words) for words in sentences]
@@ -77,6 +83,24 @@ def _with_equal_weights(form: NormalForm) -> NormalForm:
         if mass[B] * mass[C] > 0:
             rules.append((A, (B, C), theta * mass[B] * mass[C] / mass[A]))
     return NormalForm({A: mass[A] / total for A in grammar.start}, rules, sys.maxsize)
+
+
+def _generate_allowed(
+    model: Any, grammar: Any, count: int, random: Random, max_words: int
+) -> list[Words]:
+    """By rejection, which is exact, and quick for a grammar that allows most of what is drawn."""
+    known = model.words - {UNKNOWN}
+    sentences: list[Words] = []
+    tried = 0
+    while (missing := count - len(sentences)) > 0:
+        if tried > PATIENCE * (len(sentences) + 1):
+            raise ValueError("the grammar has a tree for hardly any sentence of the model's words")
+        draws_for_one = (tried + 1) / (len(sentences) + 1)
+        wanted = min(ceil(missing * draws_for_one), AT_ONCE[1])
+        drawn = list(filter(known.issuperset, _generate_freely(model, wanted, random, max_words)))
+        sentences += compress(drawn, grammar.allows(drawn))
+        tried += wanted
+    return sentences[:count]
 
 
 def _generate_freely(model: Any, count: int, random: Random, max_words: int) -> list[Words]:

@@ -16,6 +16,7 @@ KINDS = {
     "cfg": "models.written.WrittenGrammar",
     "pcfg": "models.written.WrittenGrammar",
     "compositional": "models.compositional.CompositionalModel",
+    "stanford": "models.stanford.StanfordGrammar",
     "treebank": "models.treebank.TreebankParser",
 }
 

@@ -29,9 +29,9 @@ def open_model(path: str | Path | Grammar, limits: Limits, **own: Any) -> tuple[
     if str(path).startswith("book:") and not os.path.exists(path):
         return _shipped(str(path).removeprefix("book:"))
     if path.name.lower().endswith(".ser.gz") or (path == Path(NAME) and not path.is_file()):
-        from clm_lite.models.stanford import EnglishGrammar
+        from clm_lite.models.stanford import StanfordGrammar
 
-        return EnglishGrammar(read_stanford(stanford_path(path))), {"prose": True}
+        return StanfordGrammar(read_stanford(stanford_path(path))), {"prose": True}
     if path.is_dir():
         raise ValueError(f"{path} is a folder, not a model or a grammar")
     return _written(path, limits), {}

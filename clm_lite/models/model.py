@@ -227,11 +227,9 @@ class Model:
             particles = _whole_number("particles", particles, least=1)
         if grammar is not None and not isinstance(grammar, Model):
             grammar = load(grammar, limits=self.limits)
-        rules = getattr(grammar.core, "form", None) if grammar else None
-        if grammar and not rules:
-            raise ValueError("the grammar must be written or counted: any other allows any words")
+        obeyed = grammar.core if grammar else None
         max_words = self.limits.words
-        return generate(self.core, self._spelling, count, seed, rules, particles, max_words)
+        return generate(self.core, self._spelling, count, seed, obeyed, particles, max_words)
 
     def generate_trees(
         self,

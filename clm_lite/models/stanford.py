@@ -1,32 +1,45 @@
-"""The Stanford grammar as an English parser: the user's words in, ordinary treebank labels out."""
+"""The Stanford parser's English PCFG, alone or under energies, with ordinary treebank labels.
+
+In its file, binary rules make only helpers, whose names start with @. A phrase is a unary rule over
+a helper of its own. A chart holds helpers and tags, and the best unary chains lead up from those.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from heapq import heappop, heappush
 from itertools import cycle
-from math import exp
+from math import exp, inf
 from random import Random
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from clm_lite._support.scoring import Scores
-from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
+from clm_lite.batched.composers import Composer
+from clm_lite.batched.sparse import SparseGrammar
+from clm_lite.chart import spans
+from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary, Words
+from clm_lite.formats.limits import Limits, how_to_raise
+from clm_lite.formats.model_file import Fields, Tensors, part_of
 from clm_lite.formats.normal_form import HELPER
-from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.prose import straighten
 from clm_lite.formats.spelling import Spelling
-from clm_lite.formats.stanford_file import StanfordTables
-from clm_lite.formats.stanford_lexicon import word_class
-from clm_lite.formats.text import Words
+from clm_lite.formats.stanford_file import StanfordLexicon, StanfordTables, word_class
+from clm_lite.grammar import Grammar
+from clm_lite.models import parts
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.models.forest import Forest
-from clm_lite.models.stanford_grammar import StanfordGrammar
+from clm_lite.models.grammar_text import WORD_CLASSES
 from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
+from clm_lite.parse_trees import ParseTree
 from clm_lite.trees import Leaf, Span, Tree
 
+ROOT = "ROOT"  # each of its rules joins a phrase to the end mark's tag, so they are start weights
 DERIVATIONS = 20  # searched for each tree that is wanted, since many differ only in annotations
 PLAIN_LABEL = re.compile(r"-[LR]RB-|[^-^]+")  # the start of NP-TMP^VP-B, or of -LRB-^PRN
 TREEBANK_ESCAPES = str.maketrans(
@@ -34,66 +47,269 @@ TREEBANK_ESCAPES = str.maketrans(
     | {"/": r"\/", "*": r"\*"}
 )
 
+Labels = tuple[str, ...]  # what a tree shows of a chain of unary rules, from the bottom up
+Logs = NDArray[np.float64]  # a log weight for each of the file's symbols
 
-def with_phrases_finished(tables: StanfordTables) -> StanfordTables:
-    """The same grammar, in which each phrase is made by a binary rule of its own.
 
-    In the file, a phrase is a unary rule over a helper. So a helper in a cell could be either a
-    whole phrase or a part of one.
+@dataclass(frozen=True)
+class StanfordGrammar:
+    """The language model of ``load("stanford")``. A word is an entry of the lexicon here.
+
+    The whole lexicon would fill 240 MB, so each question gets tensors for its own words.
     """
-    is_helper = np.array([name.startswith("@") for name in tables.symbols])
-    finishes = is_helper[tables.unary[:, 1].astype(int)]
-    unary = tables.unary[~finishes]
-    is_needed = ~is_helper
-    is_needed[tables.binary[:, 1:3].astype(int)] = True
-    binary = [tables.binary[is_needed[tables.binary[:, 0].astype(int)]]]
-    for phrase, helper, log_weight in tables.unary[finishes]:
-        rules = tables.binary[tables.binary[:, 0] == helper]
-        rules[:, 0] = phrase
-        rules[:, 3] += log_weight
-        binary.append(rules)
-    return replace(tables, binary=np.concatenate(binary), unary=unary)
 
+    tables: StanfordTables
+    dictionary: bool = False  # as in the authors' last version: tags and their chains weigh 1
+    composer: Composer | None = None  # over ``vocabulary``
 
-class EnglishGrammar:
-    """The language model of ``load("stanford")``. Its words are entries of the lexicon."""
-
-    kind = "pcfg"
     normalized = False  # the file's weights do not sum to 1
+    is_large = True
 
-    def __init__(self, tables: StanfordTables) -> None:
-        self.tables = with_phrases_finished(tables)
-        self.stanford = StanfordGrammar(self.tables)
-        self.words = self.stanford.lexicon.known | {UNKNOWN}
-        self.spelling = EnglishSpelling(self.words)
-        self.names = [HELPER * name.startswith("@") + name for name in tables.symbols]
-        self._numbers = {name: number for number, name in enumerate(self.names)}
+    @property
+    def kind(self) -> str:
+        return "pcfg" if self.composer is None else "clm"
 
-    def for_words(self, sentences: Sequence[Sentence]) -> tuple[CompositionalModel, list[str]]:
-        """The part of the grammar that these words can use, and the names of its symbols."""
-        vocabulary = Vocabulary.from_sentences(sentences)
-        grammar = self.stanford.with_probabilities(vocabulary)
-        grammar.lexicon[0] = 0  # no word is unknown, since each has its class
-        grammar, kept = grammar.trimmed()
-        names = [self.names[self.stanford.symbols[symbol]] for symbol in kept]
-        return CompositionalModel(vocabulary, grammar), names
+    @property
+    def clm(self) -> Self | None:
+        return None if self.composer is None else self
+
+    @cached_property
+    def lexicon(self) -> StanfordLexicon:
+        return StanfordLexicon(self.tables)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return self.lexicon.known | {UNKNOWN}
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return StanfordSpelling(self.words)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """Every entry. Its ``UNKNOWN`` stands for the classes that the file has no counts of."""
+        return Vocabulary(self.tables.words)
+
+    @cached_property
+    def rules(self) -> "StanfordRules":
+        return StanfordRules(self.tables, self.dictionary)
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
-        return self.for_words(sentences)[0].score(sentences) if sentences else np.zeros(0)
+        return self.for_sentences(sentences)[0].score(sentences) if sentences else np.zeros(0)
 
-    def forest(self, words: Words) -> Forest:
-        return EnglishForest(self, words)
+    def allows(self, sentences: Sequence[Words]) -> NDArray[np.bool_]:
+        """Whether each sentence has a tree. These words are another model's, and not entries."""
+        return self.score(list(map(self.spelling.match, sentences))) > -inf
 
-    def restore(self, tree: Tree, random: Random | None = None) -> ParseTree:
+    def forest(self, words: Words) -> "StanfordForest":
+        return StanfordForest(self, words)
+
+    def vector(self, words: Words) -> NDArray[np.float64] | None:
+        return self.for_sentences([words])[0].vector(words)
+
+    def for_sentences(self, sentences: Sequence[Sentence]) -> tuple[CompositionalModel, list[str]]:
+        """The part of the model that these words can use, and the names of its symbols."""
+        vocabulary = Vocabulary.from_sentences(sentences)
+        lexicon = self.tag_weights(vocabulary.words)
+        lexicon[0] *= any(UNKNOWN in words for words in sentences)  # or its tags would be kept
+        grammar = replace(self.rules.sparse, lexicon=lexicon)
+        composer = None
+        if self.composer is not None:
+            grammar = _with_the_authors_mixing(grammar)
+            composer = _Renumbered(self.composer, self.vocabulary.encode(vocabulary.words))
+        grammar, kept = grammar.trimmed()
+        names = [self.rules.names[symbol] for symbol in kept]
+        return CompositionalModel(vocabulary, grammar, composer), names
+
+    def tag_weights(self, entries: Sequence[str]) -> Tensor:
+        """The lexicon's rows for some entries: (entries, tags)."""
+        weights = np.empty((len(entries), len(self.tables.tags)))
+        for row, entry in enumerate(entries):
+            probabilities = self.lexicon.probabilities(entry)
+            weights[row] = probabilities > 0 if self.dictionary else probabilities
+        return torch.from_numpy(weights)
+
+    def over(self, vocabulary: Vocabulary) -> CompositionalModel:
+        """The grammar alone over some entries, for energies to be trained on."""
+        grammar = replace(self.rules.sparse, lexicon=self.tag_weights(vocabulary.words))
+        trimmed, _ = _with_the_authors_mixing(grammar).trimmed()
+        return CompositionalModel(vocabulary, trimmed)
+
+    def as_tensors(self, limits: Limits) -> CompositionalModel:
+        return self._over_every_entry
+
+    @cached_property
+    def _over_every_entry(self) -> CompositionalModel:
+        return self.over(self.vocabulary)
+
+    def with_energies(self, clm: CompositionalModel) -> Self:
+        return replace(self, composer=clm.composer)
+
+    def with_dictionary(self) -> Self:
+        return replace(self, dictionary=True, composer=None)
+
+    def as_grammar(self, limits: Limits) -> Grammar:
+        """The top of each chain gets the rules of its bottom. A class is a word, such as UNK-LC."""
+        rules = self.rules
+        symbols = self.tables.symbols
+        words = self.vocabulary.words
+        lexicon = self.tag_weights(words).numpy()
+        columns = dict(zip(rules.tags, lexicon.T, strict=True))
+        sizes = {A: len(feet) for A, feet in rules.by_parent.items()}
+        sizes |= {tag: np.count_nonzero(column) for tag, column in columns.items()}
+        size = sum(sizes[bottom] * len(tops) for bottom, tops in rules.chains.items())
+        if size > limits.rules:
+            raise ValueError(
+                f"written out, this grammar has up to {size:,} rules, and the limit is "
+                f"{limits.rules:,}: {how_to_raise('rules')}"
+            )
+        binary: dict[Any, float] = defaultdict(float)
+        lexical: dict[Any, float] = defaultdict(float)
+        for bottom, tops in rules.chains.items():
+            for A, (_, chain) in tops.items():
+                for B, C, weight in rules.by_parent.get(bottom, []):
+                    binary[symbols[A], symbols[B], symbols[C]] += chain * weight
+                for word in np.flatnonzero(columns.get(bottom, [])):
+                    lexical[symbols[A], words[word]] += chain * float(columns[bottom][word])
+        start = {symbols[A]: float(rules.roots[A]) for A in np.flatnonzero(rules.roots)}
+        return Grammar(start, dict(binary), dict(lexical))
+
+    def as_rules(self, limits: Limits) -> NoReturn:
+        raise ValueError(WORD_CLASSES)
+
+    def record(self) -> tuple[Fields, Tensors]:
+        fields, tensors = parts.composer_record(self.composer)
+        fields |= {"kind": "stanford", "dictionary": self.dictionary, "names": {}}
+        for name, table in vars(self.tables).items():
+            if isinstance(table, list):
+                fields["names"][name] = table
+            else:
+                tensors[f"tables.{name}"] = torch.from_numpy(table)
+        return fields, tensors
+
+    @classmethod
+    def from_record(cls, fields: Fields, tensors: Tensors, composer: Any = None) -> Self:
+        arrays = {name: table.numpy() for name, table in part_of("tables", tensors).items()}
+        model = cls(StanfordTables(**fields["names"], **arrays), fields["dictionary"])
+        words = len(model.vocabulary)
+        return replace(model, composer=parts.recorded_composer(fields, tensors, words, composer))
+
+
+class StanfordRules:
+    """The rules without words. Only ``sparse`` and ``names`` number symbols as a cell does."""
+
+    def __init__(self, tables: StanfordTables, dictionary: bool) -> None:
+        self.symbols = tables.symbols
+        numbers = {name: number for number, name in enumerate(tables.symbols)}
+        is_root = tables.binary[:, 0] == numbers[ROOT]
+        #: The weight of each symbol as the whole sentence.
+        self.roots = np.zeros(len(numbers))
+        self.roots[tables.binary[is_root, 1].astype(int)] = np.exp(tables.binary[is_root, 3])
+        self.binary = tables.binary[~is_root, :3].astype(int)
+        self.log_weights = tables.binary[~is_root, 3]
+        self.tags = [numbers[tag] for tag in tables.tags]
+        helpers, parents = np.unique(self.binary[:, 0], return_inverse=True)
+        in_cell = {A: place for place, A in enumerate([*helpers.tolist(), *self.tags])}
+
+        #: Each chain's symbols from the bottom up, and its log weight.
+        self.paths = _best_chains(tables, list(in_cell))
+        if dictionary:
+            self.paths |= {path: 0.0 for path in self.paths if in_cell[path[0]] >= len(helpers)}
+        chains = torch.tensor([(path[-1], in_cell[path[0]]) for path in self.paths])
+        chain_weights = torch.from_numpy(np.exp(list(self.paths.values())))
+        as_root = torch.from_numpy(self.roots)[chains[:, 0]] * chain_weights
+        self.sparse = SparseGrammar(
+            start=chain_weights.new_zeros(len(in_cell)).index_add(0, chains[:, 1], as_root),
+            lexicon=chain_weights.new_zeros(0, len(self.tags)),
+            rules=torch.from_numpy(np.column_stack([parents, self.binary[:, 1:]])),
+            rule_weights=torch.from_numpy(np.exp(self.log_weights)),
+            chains=chains,
+            chain_weights=chain_weights,
+        )
+
+        # In a cell, a phrase's own helper stands for the phrase, and so takes its name.
+        names = [HELPER * name.startswith("@") + name for name in tables.symbols]
+        for phrase, child in tables.unary[:, :2].astype(int).tolist():
+            if names[child].startswith(HELPER):
+                names[child] = tables.symbols[phrase]
+        self.names = [names[A] for A in in_cell]
+        self.by_name = {names[A]: A for A in in_cell}
+
+    @cached_property
+    def chains(self) -> dict[int, dict[int, tuple[Labels, float]]]:
+        """[bottom][top]: the chain's labels and its weight."""
+        chains: dict[int, dict[int, Any]] = defaultdict(dict)
+        for path, log_weight in self.paths.items():
+            names = (self.symbols[A] for A in path)
+            labels = tuple(_plain(name) for name in names if not name.startswith("@"))
+            chains[path[0]][path[-1]] = labels, exp(log_weight)
+        return chains
+
+    @cached_property
+    def by_parent(self) -> dict[int, list[tuple[int, int, float]]]:
+        """The two children and the weight of each binary rule."""
+        rules = defaultdict(list)
+        for (A, B, C), log_weight in zip(self.binary.tolist(), self.log_weights, strict=True):
+            rules[A].append((B, C, exp(log_weight)))
+        return rules
+
+    def join(self, left: Logs, right: Logs) -> Logs:
+        """What the binary rules make of two children."""
+        A, B, C = self.binary.T
+        return self._sum(A, self.log_weights + left[B] + right[C])
+
+    def climb(self, cell: Logs, labels: Labels) -> Logs:
+        """What a cell offers as a child, by the chains that show just these labels."""
+        if labels not in self._by_labels:
+            return np.full_like(cell, -inf)
+        tops, bottoms, weights = self._by_labels[labels]
+        return self._sum(tops, np.log(weights) + cell[bottoms])
+
+    @cached_property
+    def _by_labels(self) -> dict[Labels, list[NDArray]]:
+        rows = defaultdict(list)
+        for bottom, tops in self.chains.items():
+            for top, (labels, weight) in tops.items():
+                rows[labels].append((top, bottom, weight))
+        return {labels: list(map(np.array, zip(*rows[labels], strict=True))) for labels in rows}
+
+    def _sum(self, symbols: NDArray, terms: NDArray) -> Logs:
+        sums = np.full(len(self.symbols), -inf)
+        is_live = terms > -inf
+        np.logaddexp.at(sums, symbols[is_live], terms[is_live])
+        return sums
+
+
+class StanfordForest(TensorForest):
+    """Many derivations make one tree, since a tree shows no helpers and no annotations."""
+
+    def __init__(self, stanford: StanfordGrammar, words: Words) -> None:
+        model, names = stanford.for_sentences([words])
+        grammar, composer = model.in_float64()
+        super().__init__(NamedGrammar(grammar, model.vocabulary, names), words, composer)
+        self.stanford = stanford
+        self.rules = stanford.rules
+
+    def ranked(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[ParseTree, float]]:
+        """Each tree comes with the weight of its heaviest derivation."""
+        searched = 1 if count == 1 else DERIVATIONS * count
+        found = set()
+        for tree, weight in super().ranked(searched, brackets):
+            if tree not in found:
+                found.add(tree)
+                yield tree, weight
+
+    def restore(self, derivation: Tree, random: Random | None = None) -> ParseTree:
         """A chart's tree without helpers, and with its best unary chains or with random ones."""
+        rules = self.rules
 
         def choose(weights: dict[Any, float]) -> Any:
             if random:
                 return random.choices(list(weights), list(weights.values()))[0]
             return max(weights, key=weights.__getitem__)
 
-        def above(part: Tree) -> dict[int, tuple[tuple[int, ...], float]]:
-            return self._chains[self._numbers[part.label]]
+        def above(part: Tree) -> dict[int, tuple[Labels, float]]:
+            return rules.chains[rules.by_name[part.label]]
 
         def unfold(part: Tree, top: int) -> tuple[ParseTree | str, ...]:
             if isinstance(part, Leaf):
@@ -102,38 +318,66 @@ class EnglishGrammar:
                 left, right = above(part.left), above(part.right)
                 weights = {
                     (B, C): weight * left[B][1] * right[C][1]
-                    for B, C, weight in self._rules[self._numbers[part.label]]
+                    for B, C, weight in rules.by_parent[rules.by_name[part.label]]
                     if B in left and C in right
                 }
                 B, C = choose(weights)
                 children = unfold(part.left, B) + unfold(part.right, C)
-            for symbol in above(part)[top][0]:
-                if not self.names[symbol].startswith(HELPER):
-                    children = (ParseTree(self.names[symbol], children),)
+            for label in above(part)[top][0]:
+                children = (ParseTree(label, children),)
             return children
 
-        roots = self.stanford.roots.numpy()
-        [root] = unfold(tree, choose({A: roots[A] * w for A, (_, w) in above(tree).items()}))
+        tops = {A: rules.roots[A] * weight for A, (_, weight) in above(derivation).items()}
+        [root] = unfold(derivation, choose(tops))
         return cast(ParseTree, root)
 
-    @cached_property
-    def _chains(self) -> dict[int, dict[int, tuple[tuple[int, ...], float]]]:
-        """[bottom][top]: the chain's symbols from the bottom up, and its weight."""
-        chains: dict[int, dict[int, Any]] = defaultdict(dict)
-        for path, log_weight in self.stanford.paths.items():
-            chains[path[0]][path[-1]] = path, exp(log_weight)
-        return chains
+    def without_annotations(self, tree: ParseTree) -> ParseTree:
+        children = (c if isinstance(c, str) else self.without_annotations(c) for c in tree.children)
+        return ParseTree(_plain(tree.label), tuple(children))
 
-    @cached_property
-    def _rules(self) -> dict[int, list[tuple[int, int, float]]]:
-        """[parent]: the two children and the weight of each binary rule."""
-        rules = defaultdict(list)
-        for A, B, C, log_weight in self.tables.binary.tolist():
-            rules[int(A)].append((int(B), int(C), exp(log_weight)))
-        return rules
+    def log_weight(self, tree: ParseTree) -> float:
+        """The sum over all the tree's derivations."""
+        roots = np.flatnonzero(self.rules.roots)
+        terms = self._inside(tree, 0)[roots] + np.log(self.rules.roots[roots])
+        return float(np.logaddexp.reduce(terms)) + self.shared
+
+    def _inside(self, part: ParseTree | str, start: int) -> Logs:
+        """The log weight of each symbol over this part of a tree, whose first word is ``start``."""
+        rules = self.rules
+        labels: Labels = ()
+        while isinstance(part, ParseTree):
+            labels = (part.label, *labels)
+            if len(part.children) > 1:
+                return rules.climb(self._join_all(part.children, start), labels)
+            [part] = part.children
+        cell = np.full(len(rules.symbols), -inf)
+        cell[rules.tags] = self.stanford.tag_weights([part])[0].log().numpy()
+        return rules.climb(cell, labels)
+
+    def _join_all(self, children: Sequence[ParseTree | str], start: int) -> Logs:
+        """A small chart whose leaves are a phrase's children, and which has only helpers above."""
+        widths = [1 if isinstance(child, str) else len(child.words) for child in children]
+        edges = np.cumsum([start, *widths])
+        offers = {(i, i + 1): self._inside(child, edges[i]) for i, child in enumerate(children)}
+        for i, j in spans(len(children)):
+            if j > i + 1:
+                energies = self.energies(edges[i], edges[j]).numpy()
+                splits = [
+                    self.rules.join(offers[i, k], offers[k, j]) - energies[edges[k] - edges[i] - 1]
+                    for k in range(i + 1, j)
+                ]
+                cell = np.logaddexp.reduce(splits)
+                offers[i, j] = self.rules.climb(cell, ())
+        return cell  # the widest span comes last
+
+    def entropy(self) -> NoReturn:
+        raise ValueError(
+            "the Stanford grammar cannot give the entropy of trees: many of its derivations make "
+            "the same tree"
+        )
 
 
-class EnglishSpelling(Spelling):
+class StanfordSpelling(Spelling):
     """An unknown word is read as its class, and a double quote as an opening or a closing one."""
 
     def match(self, sentence: Words) -> Words:
@@ -162,35 +406,63 @@ class EnglishSpelling(Spelling):
                 yield next((form for form in forms if form in self.known), None)
 
 
-class EnglishForest(TensorForest):
-    """Of trees that differ only in the grammar's annotations, the heaviest counts."""
+class _Renumbered(Composer):
+    """A composer for a smaller vocabulary. ``numbers`` are its words' places in the whole one."""
 
-    def __init__(self, english: EnglishGrammar, words: Words) -> None:
-        model, names = english.for_words([words])
-        super().__init__(NamedGrammar(model.grammar, model.vocabulary, names), words)
-        self.english = english
+    def __init__(self, whole: Composer, numbers: Sequence[int]) -> None:
+        super().__init__()
+        self.whole = whole
+        self.numbers = torch.tensor(numbers)
+        self.dim = whole.dim
 
-    def ranked(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[ParseTree, float]]:
-        searched = 1 if count == 1 else DERIVATIONS * count
-        found = set()
-        for tree, weight in super().ranked(searched, brackets):
-            if tree not in found:
-                found.add(tree)
-                yield tree, weight
+    def leaves(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        return self.whole.leaves(self.numbers[ids])
 
-    def restore(self, derivation: Tree, random: Random | None = None) -> ParseTree:
-        return self.without_annotations(self.english.restore(derivation, random))
+    def project(self, vectors: Tensor) -> Tensor:
+        return self.whole.project(vectors)
 
-    def without_annotations(self, tree: ParseTree) -> ParseTree:
-        children = (c if isinstance(c, str) else self.without_annotations(c) for c in tree.children)
-        return ParseTree(PLAIN_LABEL.findall(tree.label)[0], tuple(children))
-
-    def fold(self, tree: ParseTree) -> NoReturn:
-        raise _cannot("score a given tree", "its symbols have annotations that a tree lacks")
-
-    def entropy(self) -> NoReturn:
-        raise _cannot("give the entropy of trees", "many of its derivations make the same tree")
+    def compose(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        return self.whole.compose(left, right)
 
 
-def _cannot(what: str, why: str) -> ValueError:
-    return ValueError(f"the Stanford grammar cannot {what}: {why}")
+def _best_chains(tables: StanfordTables, bottoms: list[int]) -> dict[tuple[int, ...], float]:
+    """The best chain from each of ``bottoms`` to each symbol above it, with its log weight.
+
+    No unary rule weighs more than 1, so Dijkstra's algorithm finds them. A symbol is above itself.
+    """
+    parents = defaultdict(list)
+    for parent, child, log_weight in tables.unary.tolist():
+        parents[int(child)].append((int(parent), log_weight))
+    chains = {}
+    for bottom in bottoms:
+        reached = set()
+        waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, (bottom,))]
+        while waiting:
+            cost, path = heappop(waiting)
+            if path[-1] not in reached:
+                reached.add(path[-1])
+                chains[path] = -cost
+                for parent, log_weight in parents[path[-1]]:
+                    heappush(waiting, (cost - log_weight, (*path, parent)))
+    return chains
+
+
+def _with_the_authors_mixing(grammar: SparseGrammar) -> SparseGrammar:
+    """The same grammar, in which a phrase's vector mixes its splits as in the authors' code.
+
+    They weigh a split by every symbol of the span, with those above unary rules. So we multiply
+    each phrase symbol by the total weight of its chains, and divide that out wherever it is used.
+    """
+    bottoms = grammar.chains[:, 1]
+    factors = torch.bincount(bottoms, grammar.chain_weights)
+    factors[grammar.phrases :] = 1
+    return replace(
+        grammar,
+        start=grammar.start / factors,
+        rule_weights=grammar.rule_weights * factors[grammar.rules[:, 0]],
+        chain_weights=grammar.chain_weights / factors[bottoms],
+    )
+
+
+def _plain(label: str) -> str:
+    return PLAIN_LABEL.findall(label)[0]

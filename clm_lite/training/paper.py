@@ -9,6 +9,7 @@ from torch import Tensor
 from clm_lite._support.scoring import LanguageModel
 from clm_lite._support.stopping import Stopping, until_no_gain
 from clm_lite._support.training import hold_out
+from clm_lite.batched.collapsed import CollapsedGrammar
 from clm_lite.batched.composers import Composer
 from clm_lite.batched.em import EmSettings, train_em
 from clm_lite.batched.grammar import TensorGrammar
@@ -74,7 +75,8 @@ def em_energies(
     tensors, sentences = for_energies(grammar, text, limits, seed)
     settings = EmSettings(dim=dim, iterations=epochs, seed=seed)
     start = make_composer(composer, len(tensors.vocabulary), dim, seed) if composer else None
-    return grammar.with_energies(add_paper_energies(tensors, sentences, settings, start))
+    is_large = getattr(grammar, "is_large", False)
+    return grammar.with_energies(add_paper_energies(tensors, sentences, settings, start, is_large))
 
 
 def induce_dictionary_grammar(
@@ -115,8 +117,10 @@ def add_paper_energies(
     sentences: Sequence[Sentence],
     settings: EmSettings,
     composer: Composer | None = None,
+    is_large: bool = False,
 ) -> CompositionalModel:
     """Return the model's grammar with ``composer``, or else the paper's, trained by EM."""
     ids = [model.vocabulary.encode(sentence) for sentence in sentences]
-    composer, _ = train_em(model.grammar, ids, settings, composer)
+    expect = CollapsedGrammar(model.grammar, ids).e_step if is_large else None
+    composer, _ = train_em(model.grammar, ids, settings, composer, expect=expect)
     return CompositionalModel(model.vocabulary, model.grammar, composer)

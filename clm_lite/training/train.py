@@ -326,9 +326,4 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
     model = _opened(grammar, limits)
     if not model.has_trees:
         raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not an {model.kind} model")
-    if not hasattr(model.core, "as_tensors"):
-        raise ValueError(
-            "energies are trained on the Stanford grammar only by: clm-lite reproduce paper "
-            "--grammar stanford"
-        )
     return model

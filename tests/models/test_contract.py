@@ -12,6 +12,7 @@ from runpy import run_path
 import nltk
 import numpy as np
 import pytest
+from small_stanford import BIRDS
 
 import clm_lite
 from clm_lite import toy
@@ -21,6 +22,7 @@ from clm_lite.grammar import Grammar
 from clm_lite.inside import inside, total
 from clm_lite.language import Language
 from clm_lite.models import kinds
+from clm_lite.models.stanford import StanfordGrammar
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -68,6 +70,10 @@ KINDS = {
     "syntax": lambda: clm_lite.train("pcfg", TEXT, epochs=1, syntax=True),
     "clm on syntax": lambda: clm_lite.train(
         "clm", TEXT, grammar=KINDS["syntax"](), paper=True, **SMALL
+    ),
+    "Stanford": lambda: clm_lite.Model(StanfordGrammar(BIRDS)),
+    "clm on Stanford": lambda: clm_lite.train(
+        "clm", TEXT, grammar=KINDS["Stanford"](), paper=True, **SMALL
     ),
     "paper's clm": lambda: clm_lite.train("clm", TEXT, paper=True, **ON_TOY),
     "repaired clm": lambda: clm_lite.train("clm", TEXT, **ON_TOY),
@@ -187,7 +193,7 @@ def test_a_word_by_word_model_obeys_a_grammar(model):
 
 def test_a_grammar_with_labels_of_its_own_can_be_obeyed(model):
     bigram = clm_lite.train("ngram", [*TEXT, ("and", "and")], order=2)
-    if getattr(model.core, "form", None) is None:
+    if not (getattr(model.core, "form", None) or hasattr(model.core, "allows")):
         with pytest.raises(ValueError, match="written or counted"):
             bigram.generate(1, grammar=model)
         return

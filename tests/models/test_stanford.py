@@ -3,21 +3,28 @@
 import gzip
 import io
 import json
+from collections import Counter
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.resources import files
+from pathlib import Path
+from runpy import run_path
 from threading import Thread
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from safetensors.numpy import load_file
+from small_stanford import BINARY, BIRDS, SEEN, UNARY, UNSEEN, tables_of
 
 import clm_lite
 from clm_lite.baselines.rnn import RnnSettings
+from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.em import EmSettings
+from clm_lite.batched.score import log_scores
 from clm_lite.cli import main
 from clm_lite.evaluation.labelled import labelled_scores
 from clm_lite.experiments import stanford
@@ -25,30 +32,10 @@ from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.paper import FIGURE_LEVELS, PaperSettings, paper_trial
 from clm_lite.experiments.results import recorded
 from clm_lite.formats import stanford_file
-from clm_lite.formats.stanford_file import ANY, StanfordTables, read_stanford, stanford_path
-from clm_lite.formats.stanford_lexicon import StanfordLexicon, word_class
+from clm_lite.formats.stanford_file import StanfordLexicon, read_stanford, stanford_path, word_class
 from clm_lite.formats.treebank import read_trees
-from clm_lite.models.stanford import EnglishModel, EnglishSpelling
-
-
-def tables_of(binary, unary, seen, unseen):
-    """A small grammar of our own, laid out as the Stanford parser's is."""
-    tags = sorted({tag for _, tag, _ in seen})
-    words = sorted({word for word, _, _ in seen + unseen})
-    symbols = sorted({*tags, *(name for rule in [*binary, *unary] for name in rule[:-1])})
-
-    def rules(listed):
-        return np.array([[*map(symbols.index, rule[:-1]), np.log(rule[-1])] for rule in listed])
-
-    def counts(listed):
-        rows = [[words.index(word), tags.index(tag), n] for word, tag, n in listed]
-        rows += [[ANY, t, sum(n for _, tag, n in rows if tag == t)] for t in range(len(tags))]
-        return np.array(sorted(rows), float)
-
-    return StanfordTables(
-        symbols, tags, words, *map(rules, (binary, unary)), *map(counts, (seen, unseen))
-    )
-
+from clm_lite.inside import inside, total
+from clm_lite.models.stanford import StanfordGrammar, StanfordSpelling
 
 TOY = tables_of(
     binary=[
@@ -73,6 +60,24 @@ TOY = tables_of(
     ],
     unseen=[("UNK-LCs", "NNS^NP", 60), ("UNK-LCe", "VBP^VP", 20)],
 )
+
+# Here an object is annotated in two ways, and so is its noun, so a tree has several derivations.
+ANNOTATED = tables_of(
+    [*BINARY, ("@VP|done", "VBP^VP", "NP^VP-B", 0.1), ("@VP|V NP", "VBP^VP", "NP^VP-B", 0.4)],
+    [*UNARY, ("NP^VP-B", "NNS^NP", 0.3), ("NP^VP-B", "NNS-B^NP", 0.7)],
+    [*SEEN, ("birds", "NNS-B^NP", 40)],
+    UNSEEN,
+)
+TEXT = ["kids watch birds near fish", "birds feed", "fish watch owls near kids near birds"]
+Gated = run_path(str(Path(__file__).parents[2] / "examples/gated_composer.py"))["Gated"]
+
+
+def model_of(tables, **options):
+    return clm_lite.Model(StanfordGrammar(tables, **options))
+
+
+def random_energies(tables):
+    return PaperComposer.random(len(tables.words) + 1, dim=3)
 
 
 def tree(brackets):
@@ -112,7 +117,7 @@ def test_the_lexicon_by_hand():
 
 @pytest.mark.filterwarnings("ignore:.*unknown")
 def test_trees_have_plain_labels_unary_rules_and_the_users_words():
-    model = EnglishModel(TOY, clm_lite.Limits())
+    model = model_of(TOY)
     expected = tree("(S (NP (NNS owls)) (VP (VBP hunt) (NP (NNS voles))))")
     weight = 0.9 * (0.5 * 0.8) * 0.6 * (0.5 * 60.75 / 61 / 250)
     assert model.parse(["owls hunt voles", "owls"]) == [expected, tree("(NP (NNS owls))")]
@@ -128,23 +133,111 @@ def test_trees_have_plain_labels_unary_rules_and_the_users_words():
 
 
 def test_case_counts_unless_all_is_in_capitals():
-    spelling = EnglishSpelling({"Baker", "the", "3\\/4", "-LRB-", "n't"})
+    spelling = StanfordSpelling({"Baker", "the", "3\\/4", "-LRB-", "n't"})
     assert spelling.match(("the", "baker")) == ("the", "UNK-LCr")
     assert spelling.unknown(("the", "baker", '"')) == ["baker"]
     assert spelling.match(("THE", "BAKER")) == ("the", "Baker")
     assert spelling.match(('"', "(", "3/4", "n’t", "”")) == ("``", "-LRB-", "3\\/4", "n't", "''")
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"dictionary": True}, {"composer": random_energies(ANNOTATED)}]
+)
+def test_the_given_trees_add_up_to_the_score_and_are_drawn_by_their_weights(options):
+    model = model_of(ANNOTATED, **options)
+    trees, heaviest = zip(*model.best_trees(TEXT[0], 10), strict=True)
+    weights = model.tree_scores(trees)
+    [score] = model.score(TEXT[:1])
+    assert len(trees) == 3 and np.logaddexp.reduce(weights) == pytest.approx(score)
+    assert (weights - heaviest).max() > 0.1
+    drawn = Counter(model.sample_trees(TEXT[0], 1000))
+    assert [drawn[one] / 1000 for one in trees] == pytest.approx(np.exp(weights - score), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "brackets",
+    [
+        "(S (NNS kids) (VP (VBP feed)))",
+        "(S (NP (NP (NNS kids))) (VP (VBP feed)))",
+        "(S (NP (NNS kids)) (VBP feed) (NP (NNS fish)))",
+        "(S (NP (NNS kids)) feed)",
+        "(X (NP (NNS kids)) (VP (VBP feed)))",
+        "(NNS kids)",
+    ],
+)
+def test_a_tree_that_is_not_the_grammars_has_no_weight(brackets):
+    with pytest.warns(match="that the grammar lacks"):
+        assert model_of(ANNOTATED).tree_scores([tree(brackets)]) == [-np.inf]
+
+
+def test_its_grammar_gives_its_scores_or_is_refused_by_the_limit():
+    model = model_of(ANNOTATED)
+    grammar = model.grammar.indexed()
+    found = [total(grammar, inside(grammar, words)) for words in model.as_read(model.check(TEXT))]
+    assert np.log(found) == pytest.approx(model.score(TEXT, unknown="class"))
+    limits = clm_lite.Limits(rules=len(grammar.binary) + len(grammar.lexical) - 1)
+    with pytest.raises(ValueError, match="--max-rules"):
+        _ = clm_lite.Model(model.core, limits).grammar
+
+
+@pytest.mark.parametrize("composer", [None, Gated])
+def test_a_clm_on_it_scores_as_its_tensors_did_in_training(composer, tmp_path):
+    grammar = model_of(ANNOTATED)
+    clm = clm_lite.train("clm", TEXT, grammar=grammar, paper=True, composer=composer, epochs=1)
+    clm.save(tmp_path / "m")
+    clm = clm_lite.load(tmp_path / "m", composer=composer)
+    text = [*TEXT, "kids watch Zoë near fish"]  # the file has no counts of the class of Zoë
+    tensors = grammar.core.as_tensors(clm_lite.Limits())
+    ids = [tensors.vocabulary.encode(words) for words in clm.as_read(clm.check(text))]
+    scores = clm.score(text, unknown="class")
+    expected = log_scores(tensors.grammar, ids, clm.core.composer.double().eval())
+    assert scores == pytest.approx(expected.numpy())
+    assert (abs(scores - grammar.score(text, unknown="class")) > 1e-3).all()
+
+
+def test_a_vector_weighs_a_split_by_the_unary_chains_above_it_too():
+    """With no energies, the two helpers below weigh the same, but only one has S and VP above."""
+    tables = tables_of(
+        [("ROOT", "S", ".$$.", 1), ("@2", "N", "N", 1), ("@L", "@2", "N", 1), ("@R", "N", "@2", 1)],
+        [("VP", "@L", 1), ("S", "VP", 0.5), ("NP", "@R", 1)],
+        [(".$.", ".$$.", 500), ("owls", "N", 200)],
+        [("UNK", "N", 60)],
+    )
+    composer = random_energies(tables).requires_grad_(False)
+    composer.u.zero_()
+    model = model_of(tables, composer=composer)
+    one, two = (torch.tensor(model.vector(["owls"] * n)).float() for n in (1, 2))
+    left, right = (torch.tanh(composer.W @ torch.cat(pair)) for pair in [(two, one), (one, two)])
+    expected = (2.5 * left + 2 * right) / 4.5
+    assert model.vector(["owls"] * 3) == pytest.approx(expected.numpy(), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*unknown", "ignore:too little text")
+def test_as_a_constraint_it_keeps_the_models_odds_among_the_sentences_with_trees():
+    text = ["KIDS FISH"] * 6 + ["OWLS FEED"] * 2 + ["NEAR NEAR"] * 8 + ["HERONS FISH"]
+    model = clm_lite.train("ngram", text * 2 + ["EELS FISH"], min_count=2)
+    grammar = model_of(BIRDS)
+    drawn = Counter(model.generate(1000, grammar=grammar))
+    assert drawn.total() == 1000 and np.isfinite(grammar.score(list(drawn))).all()
+    assert set().union(*drawn) <= set(model.words)
+    pair = [("KIDS", "FISH"), ("OWLS", "FEED")]
+    weights = np.exp(model.score(pair))
+    share = drawn[pair[0]] / (drawn[pair[0]] + drawn[pair[1]])
+    assert share == pytest.approx(weights[0] / weights.sum(), abs=0.05)
+    assert model.generate(3, grammar=grammar) == model.generate(3, grammar=grammar)
+    with pytest.raises(ValueError, match="hardly any sentence"):
+        clm_lite.train("ngram", ["near near"] * 9).generate(grammar=grammar)
+
+
 def test_what_the_stanford_grammar_cannot_do_is_a_clear_error(tmp_path):
-    model = EnglishModel(TOY, clm_lite.Limits())
-    for refused in [
-        partial(model.save, tmp_path / "m"),
-        partial(model.tree_scores, [tree("(NP (NNS owls))")]),
-        partial(model.tree_entropy, "owls"),
-        partial(clm_lite.train, "clm", ["owls hunt"], grammar=model),
-        model.generate,
+    model = model_of(TOY)
+    for refused, cause in [
+        (partial(model.save, tmp_path / "m.pcfg"), "by their shapes"),
+        (partial(model.tree_entropy, "owls"), "many of its derivations"),
+        (partial(clm_lite.train, "clm", ["owls hunt"], grammar=model), "no PCFG.*--paper"),
+        (model.generate, "not probabilities"),
     ]:
-        with pytest.raises(ValueError, match="the Stanford grammar"):
+        with pytest.raises(ValueError, match=cause):
             refused()
 
 
@@ -282,3 +375,22 @@ def test_a_sample_of_each_recorded_row_is_recomputed(real_file, trial, arrays, n
     assert len(chosen) >= 3 and losses == pytest.approx(
         arrays[f"{name}/losses"][:, chosen], abs=1e-3
     )
+
+
+@pytest.mark.slow
+def test_an_ordinary_clm_with_the_recorded_energies_gives_the_experiments_scores(
+    real_file, trial, arrays
+):
+    parameters = {key: arrays[f"{stanford.FIGURE_ROW}/{key}"] for key in "XWu"}
+    grammar = clm_lite.load(real_file).core
+    tested = stanford.vocabulary_of(grammar.lexicon, trial.sentences)
+    X = np.zeros((len(grammar.vocabulary), 25), np.float32)
+    X[list(grammar.vocabulary.encode(tested.words))] = parameters["X"]
+    composer = PaperComposer(*map(torch.tensor, [X, parameters["W"], parameters["u"]]))
+    sentences = [words for words in trial.sentences if 4 <= len(words) <= 9][::100]
+    found = stanford.score_text(
+        grammar.tables, "probabilities", parameters, trial.sentences, sentences
+    )
+    entries = [stanford.entries(grammar.lexicon, words) for words in sentences]
+    clm = StanfordGrammar(grammar.tables, composer=composer)
+    assert clm.score(entries) == pytest.approx(found["scores"], abs=1e-3)
