@@ -17,7 +17,7 @@ from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.text import Text
 from clm_lite.models.compositional import CompositionalModel
-from clm_lite.training.sentences import MIN_COUNT, common_words, train_and_valid
+from clm_lite.training.sentences import MIN_COUNT, train_and_valid
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ def factored_grammar(
     valid: Text | None = None,
 ) -> LanguageModel:
     """One member of the mixture, at a size that suits a laptop."""
-    vocabulary = common_words(text, min_count)
-    train, held_out = train_and_valid(text, valid, vocabulary)
+    train, held_out, vocabulary = train_and_valid(text, valid, min_count)
     passes = epochs or until_no_gain(
         "pcfg", train, held_out, limit=30, batch_size=SMALL_GRAMMAR.batch_size, patient_updates=128
     )

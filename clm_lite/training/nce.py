@@ -63,14 +63,9 @@ def nce_energies(
     """The grammar under the repaired energies of "Do trees help?", at a size for a laptop."""
     tensors, train = for_energies(grammar, text, limits, seed)
     train, held_out = (train, parsable(grammar, valid, limits)) if valid else hold_out(train)
+    batch_size = SMALL_NCE.batch_size
     passes = epochs or until_no_gain(
-        "clm",
-        train,
-        held_out,
-        limit=10,
-        batch_size=SMALL_NCE.batch_size,
-        patient_updates=32,
-        tiny=3,
+        "clm", train, held_out, limit=10, batch_size=batch_size, patient_updates=32, tiny=3
     )
     settings = replace(SMALL_NCE, dim=dim, epochs=passes, seed=seed)
     start = make_composer(composer, len(tensors.vocabulary), dim, seed) if composer else None
@@ -89,23 +84,22 @@ def nce_loss(log_ratio: Tensor, real: Tensor, noise: Tensor, odds: float) -> Ten
     return -(real @ logsigmoid(logit) + noise @ logsigmoid(-logit))
 
 
-def train_nce(
-    grammar: TensorGrammar,
-    train: Sequence[Ids],
-    valid: Sequence[Ids],
+def train_energies(
+    model: CompositionalModel,
+    train: Sequence[Sentence],
+    valid: Sequence[Sentence],
     settings: NceSettings,
     composer: Composer | None = None,
-) -> Composer:
-    """Return ``composer``, or else a new ``RichComposer``, trained on top of the grammar.
+) -> CompositionalModel:
+    """Return the model's grammar under ``composer``, or else a new ``RichComposer``, with no Z yet.
 
     Its weights are a running average, taken at the pass under which ``valid`` is likeliest.
     """
-    log_grammar = _usable_scores(grammar, train, settings.energy_limit)
-    train = [ids for ids in train if ids in log_grammar]
-    usable = _usable_scores(grammar, valid, settings.energy_limit)
-    valid = [ids for ids in valid if ids in usable]
+    grammar = model.grammar
+    usable, log_grammar = _usable(model, train, settings.energy_limit)
+    valid_ids, _ = _usable(model, valid, settings.energy_limit)
     words = len(grammar.lexicon)
-    if not train:
+    if not usable:
         raise ValueError(f"the grammar parses no sentence of up to {settings.energy_limit} words")
     with seeded(settings.seed):
         if composer is None:
@@ -124,25 +118,12 @@ def train_nce(
             estimate = probe.estimate(average)
             if not estimate.is_usable:
                 return -inf
-            return float((log_scores(grammar, valid, average) - estimate.log_z).sum())
+            return float((log_scores(grammar, valid_ids, average) - estimate.log_z).sum())
 
-        return fit(
-            composer, optimizer, train, add_gradients, judge, settings, "energies", averaged=True
+        best = fit(
+            composer, optimizer, usable, add_gradients, judge, settings, "energies", averaged=True
         )
-
-
-def train_energies(
-    model: CompositionalModel,
-    train: Sequence[Sentence],
-    valid: Sequence[Sentence],
-    settings: NceSettings,
-    composer: Composer | None = None,
-) -> CompositionalModel:
-    """Return the model's grammar with the energies of ``train_nce``. Its Z is not yet known."""
-    train_ids = [model.vocabulary.encode(sentence) for sentence in train]
-    valid_ids = [model.vocabulary.encode(sentence) for sentence in valid]
-    composer = train_nce(model.grammar, train_ids, valid_ids, settings, composer)
-    return replace(model, composer=composer, log_z=None, energy_limit=settings.energy_limit)
+    return replace(model, composer=best, log_z=None, energy_limit=settings.energy_limit)
 
 
 def estimate_z(model: CompositionalModel, samples: int, seed: int = 0) -> Estimate:
@@ -176,11 +157,13 @@ def _optimizer(composer: Composer, words: int, settings: NceSettings) -> torch.o
     return torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
 
 
-def _usable_scores(grammar: TensorGrammar, text: Sequence[Ids], limit: int) -> dict[Ids, float]:
-    """Return the grammar's log score for each sentence that the energies can affect."""
-    short = [ids for ids in text if len(ids) <= limit]
-    scores = zip(short, log_scores(grammar, short).tolist(), strict=True)
-    return {ids: score for ids, score in scores if isfinite(score)}
+def _usable(
+    model: CompositionalModel, text: Sequence[Sentence], limit: int
+) -> tuple[list[Ids], dict[Ids, float]]:
+    """Return the sentences that the energies can affect, and the grammar's log score for each."""
+    short = [model.vocabulary.encode(words) for words in text if len(words) <= limit]
+    scores = dict(zip(short, log_scores(model.grammar, short).tolist(), strict=True))
+    return [ids for ids in short if isfinite(scores[ids])], scores
 
 
 def _add_gradients(

@@ -50,17 +50,18 @@ def hide_some_singletons(sentences: Sequence[Sentence], seed: int) -> Vocabulary
 
 
 def train_and_valid(
-    text: Text, valid: Text | None, vocabulary: Vocabulary
-) -> tuple[list[Words], list[Words]]:
-    """Return sentences to learn from and sentences to stop by, both in the vocabulary's words.
+    text: Text, valid: Text | None, min_count: int
+) -> tuple[list[Words], list[Words], Vocabulary]:
+    """Return sentences to learn from, sentences to stop by, and the words that both are kept to.
 
     Without ``valid``, part of the text is held out.
     """
+    vocabulary = common_words(text, min_count)
     sentences = [vocabulary.restrict(words) for words in text]
     if valid is None:
-        return hold_out(sentences)
+        return *hold_out(sentences), vocabulary
     spelling = Spelling(vocabulary.words)
-    return sentences, [spelling.match(words) for words in valid]
+    return sentences, [spelling.match(words) for words in valid], vocabulary
 
 
 def parsable(grammar: Any, text: Text, limits: Limits) -> list[Words]:

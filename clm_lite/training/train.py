@@ -88,7 +88,7 @@ def train(
     if not 0 <= index(seed) < 2**32:
         raise ValueError(f"the seed must lie between 0 and {2**32 - 1}, not {seed}")
 
-    given: dict[str, Any] = _counts(1, order=order, dim=dim, epochs=epochs, min_count=min_count)
+    given = _counts(1, order=order, dim=dim, epochs=epochs, min_count=min_count)
     given |= _counts(1, vertical=vertical, latent=latent) | _counts(0, horizontal=horizontal)
     switches = {"plain_counts": plain_counts, "paper": paper, "syntax": syntax}
     given |= {name: True for name, is_on in switches.items() if is_on}
@@ -115,8 +115,7 @@ def train(
 
     way = _way(kind, text, options)
     options.refuse_unused(way, has_trees=bool(text.trees))
-
-    reads_prose = for_prose if kind == "mixture" else text.is_prose
+    reads_prose = for_prose if models else text.is_prose  # a mixture reads as its members do
 
     def make() -> Model:
         return Model(way.run(), limits, reads_prose, _record(kind, given, options.seed, text))
@@ -307,7 +306,7 @@ def _opened(model: str | Path | Model | Grammar, limits: Limits) -> Model:
     return model if isinstance(model, Model) else load(model, limits=limits)
 
 
-def _counts(least: int, **counts: int | None) -> Options:
+def _counts(least: int, **counts: int | None) -> dict[str, Any]:
     """Return the counts that were given, as Python's own integers. None may be too small."""
     given = {name: index(count) for name, count in counts.items() if count is not None}
     for name, count in given.items():
@@ -325,5 +324,5 @@ def _given_grammar(grammar: Any, limits: Limits) -> Model:
         )
     model = _opened(grammar, limits)
     if not model.has_trees:
-        raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not an {model.kind} model")
+        raise ValueError(f"--grammar needs a grammar, a pcfg or a clm, not this {model.kind}")
     return model

@@ -40,8 +40,7 @@ def rnn(
     valid: Text | None = None,
 ) -> LanguageModel:
     """The paper's rival, an Elman network."""
-    vocabulary = common_words(text, min_count)
-    train, held_out = train_and_valid(text, valid, vocabulary)
+    train, held_out, vocabulary = train_and_valid(text, valid, min_count)
     passes = epochs or until_no_gain(
         "rnn", train, held_out, limit=40, batch_size=RnnSettings.batch_size, patient_updates=64
     )
@@ -58,8 +57,7 @@ def rival(
     valid: Text | None = None,
 ) -> LanguageModel:
     """The LSTM or the Transformer of "Do trees help?", with the settings that it has there."""
-    vocabulary = common_words(text, min_count)
-    train, held_out = train_and_valid(text, valid, vocabulary)
+    train, held_out, vocabulary = train_and_valid(text, valid, min_count)
     passes = epochs or until_no_gain(
         tuned.kind, train, held_out, limit=40, batch_size=tuned.batch_size, patient_updates=256
     )
