@@ -162,7 +162,7 @@ def test_a_recursive_language_is_followed_when_its_prefixes_do_not_fit(write):
 
 def test_a_thinned_run_weighs_each_sentence_rightly_on_average(write):
     model = clm_lite.train("ngram", TEXT)
-    language = language_of(clm_lite.load(write("g.cfg", FINITE)).form)
+    language = language_of(clm_lite.load(write("g.cfg", FINITE)).core.form)
     mask = Mask(model.core, model._spelling, language)
     random = Random(0)
     runs = [weigh_sentences(mask, 3, random, 9) for _ in range(1000)]
