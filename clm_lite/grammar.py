@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 from random import Random
+from textwrap import shorten
+from typing import Any
 
+from clm_lite.pictures.rules import rules_html
 from clm_lite.trees import Branch, Leaf, Tree, subtrees
 
 Rule = tuple[str, str, str, float]  # (A, B, C, weight) for A -> B C
@@ -53,6 +56,12 @@ class Grammar:
 
     def _having(self, place: int, symbol: str) -> list[Rule]:
         return [(*rule, w) for rule, w in self.binary.items() if rule[place] == symbol and w > 0]
+
+    def _repr_html_(self) -> str:
+        return rules_html(self.start, self.binary, self.lexical)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:  # a notebook stores this text too
+        printer.text(shorten(repr(self), 2000, placeholder=" ...)"))
 
 
 class _Indexed(Grammar):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from clm_lite.pictures.markup import div, number, tint
+from clm_lite.pictures.markup import div, number, symbol_name, tint
 
 Span = tuple[int, int]
 PLAIN = f"border:1px solid {tint('grey', 0.5)}"
@@ -46,7 +46,7 @@ def _line_html(line: str) -> str:
 
 def entries(cell: Mapping[str, float]) -> list[str]:
     """One line of text for each symbol in a cell."""
-    return [f"{symbol} {number(value)}" for symbol, value in sorted(cell.items())]
+    return [f"{symbol_name(symbol)} {number(value)}" for symbol, value in sorted(cell.items())]
 
 
 def chart_html(words: Sequence[str], chart: Mapping[Span, Mapping[str, float]]) -> str:

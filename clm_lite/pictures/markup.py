@@ -43,7 +43,17 @@ def number(value: float) -> str:
         return str(value)
     if not 1e-6 <= abs(value) < 1e4:
         return f"{value + 0.0:.4g}"  # adding 0 turns -0 into 0
-    return np.format_float_positional(value, precision=4, fractional=False, trim="-")
+    return np.format_float_positional(float(value), precision=4, fractional=False, trim="-")
+
+
+def is_helper(symbol: object) -> bool:
+    """Whether the conversion to normal form made the symbol. Such a name starts with a space."""
+    return str(symbol).startswith(" ")
+
+
+def symbol_name(symbol: object) -> str:
+    """The symbol as it is shown. A helper's space could not be seen, so it gets brackets."""
+    return f"⟨{str(symbol).lstrip()}⟩" if is_helper(symbol) else str(symbol)
 
 
 def div(style: str, content: str = "") -> str:
