@@ -20,6 +20,7 @@ class LanguageModel(Protocol):
 
     ====================================== =====================================================
     ``kind``, ``normalized``               a name to show; whether scores are log probabilities
+    ``sizes``                              a few numbers by name, for ``clm-lite info``
     ``spelling``                           how it reads words, if not as a plain ``Spelling``
     ``record()``, ``from_record(...)``     its file's fields and tensors: see ``models.kinds``
     ``each_word(sentences)``               each word's log probability, given those before it

@@ -133,6 +133,10 @@ class KneserNey:
         """Sentences by their probability. One that grows too long is None."""
         return [self._draw_sentence(random, max_words) for _ in range(count)]
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"order": self.order, "n-grams": len(self.counts)}
+
     def record(self) -> tuple[Fields, Tensors]:
         """For each length, its file has a table of word numbers and counts."""
         import torch  # which nothing else here needs

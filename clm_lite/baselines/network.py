@@ -87,6 +87,12 @@ class Network(nn.Module):
         """Sentences by their probability. One that grows too long is None."""
         return [self._draw_sentence(random, max_words) for _ in range(count)]
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        weights = sum(table.numel() for table in self.parameters())
+        layers = getattr(self, "layers", 1)
+        return {"layers": layers, "dim": self.output.in_features, "weights": weights}
+
     def record(self) -> tuple[Fields, Tensors]:
         return {"kind": self.kind, "words": self.vocabulary.words}, self.state_dict()
 

@@ -112,6 +112,16 @@ class NormalForm:
         """Whether every rule weighs 1, as in a ``.cfg``."""
         return all(weight == 1 for *_, weight in self.rules)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        rules = self.long_rules()
+        folded = len(self.summed.binary) + len(self.summed.lexical)
+        return {
+            "symbols": len({A for A, _ in rules}),
+            "rules": len(rules),
+            "in normal form": folded,
+        }
+
     def record(self) -> dict[str, Any]:
         """Its fields in a model file."""
         return {"start": self.start, "rules": self.rules}

@@ -241,6 +241,13 @@ class CompositionalModel:
                 return self.form.start, self.form.long_rules()
         return numbered_rules(self.grammar, self.vocabulary.words, self.log_z or 0.0, limits.rules)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        sizes = {"phrase symbols": self.grammar.phrases, "tags": self.grammar.tags}
+        if self.form:
+            sizes = self.form.sizes
+        return sizes | ({"dim": self.composer.dim} if self.composer else {})
+
     def record(self) -> tuple[Fields, Tensors]:
         fields, tensors = self.energies_record()
         fields |= {"kind": "compositional", "words": self.vocabulary.words}

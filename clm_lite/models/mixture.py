@@ -99,6 +99,11 @@ class Mixture:
                     growing[number] = (*prefix, word)
         return sentences
 
+    @property
+    def sizes(self) -> dict[str, float]:
+        shares = enumerate(zip(self.members, self.weights.round(3).tolist(), strict=True), start=1)
+        return {f"weight {number} ({member.kind})": weight for number, (member, weight) in shares}
+
     def record(self) -> tuple[Fields, Tensors]:
         fields: Fields = {"kind": self.kind, "weights": self.weights.tolist(), "members": []}
         tensors: Tensors = {}

@@ -158,6 +158,14 @@ class TreebankParser:
     def with_dictionary(self) -> Self:
         return replace(self, dictionary=True, clm=None)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        rules = self.inventory.rules
+        sizes = {"symbols": len(rules.symbols), "binary rules": len(rules.binary)}
+        if self.runs:
+            sizes |= {"latent": self.runs[0].lexical.shape[1], "runs of EM": len(self.runs)}
+        return sizes | ({"dim": self.clm.sizes["dim"]} if self.clm else {})
+
     def record(self) -> tuple[Fields, Tensors]:
         """Its file holds counts, and not probabilities."""
         inventory = self.inventory

@@ -112,6 +112,10 @@ class WrittenGrammar:
     def with_dictionary(self) -> "CompositionalModel":
         return self.as_tensors(Limits(symbols=sys.maxsize)).with_dictionary()
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self.form.sizes
+
     def record(self) -> tuple[Fields, Tensors]:
         return {"kind": self.kind, **self.form.record()}, {}
 

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import warnings
+from contextlib import nullcontext
 from itertools import product
 from math import exp, inf, log
 from pathlib import Path
@@ -226,6 +227,25 @@ def test_its_grammar_is_a_chapter_s(model):
         assert log(total(grammar, inside(grammar, words))) == pytest.approx(model.score([words])[0])
 
 
+def test_info_lists_just_what_works(model, cli, tmp_path):
+    model.save(tmp_path / "m")
+    lines = cli("info", tmp_path / "m").out.splitlines()
+    assert lines[0].split() == ["kind", model.kind]
+    [listed] = [line[3:].strip().split(", ") for line in lines if line.startswith("can ")]
+    bigram = clm_lite.train("ngram", [*TEXT, ("and", "and")], order=2)
+    uses = {
+        "score each word": lambda: model.word_scores(SENTENCES[1]),
+        "parse": lambda: model.parse(SENTENCES[1:2]),
+        "give phrase vectors": lambda: model.vector(SENTENCES[1]),
+        "constrain generation": lambda: bigram.generate(1, grammar=model),
+        "generate": lambda: model.generate(0),
+    }
+    for name, use in uses.items():
+        with nullcontext() if name in listed else pytest.raises(ValueError):
+            use()
+    assert ("be a clm's grammar" in listed) == model.has_trees
+
+
 class Coin:
     """A new kind of model, whole: it says "heads" until it stops."""
 
@@ -259,6 +279,7 @@ def test_a_new_kind_needs_only_its_class_and_a_row(monkeypatch, tmp_path, cli, w
     assert cli("score", path, text).out == f"{log(1 / 8):.6f}\theads heads\n"
     assert json.loads(cli("evaluate", path, text, "--json").out)["perplexity"] == pytest.approx(2)
     assert set(cli("generate", path).out.split()) == {"heads"}
+    assert "score, generate\n" in cli("info", path).out
     cli("parse", path, text).assert_refused("no trees")
     cli("score", path, text, "--each-word").assert_refused("word by word")
 

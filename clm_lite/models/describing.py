@@ -1,0 +1,118 @@
+"""What ``clm-lite info`` prints: what a model is, what it can do, and how it was trained."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from clm_lite.corpus import UNKNOWN
+from clm_lite.formats.limits import Limits
+from clm_lite.formats.model_file import Fields, is_saved_model, read_record
+from clm_lite.formats.spelling import spelling_of
+from clm_lite.models.kinds import from_record
+from clm_lite.models.loading import open_model
+from clm_lite.models.model import Model
+
+Fact = tuple[str, object]
+
+
+def describe(path: Path, limits: Limits) -> str:
+    """A line for each fact. No class of the reader's own is needed, since nothing is scored."""
+    core, fields = _open(path.expanduser(), limits)
+    training = fields.get("training", {})
+    model = Model(core, limits, reads_prose="prose" in fields)
+    facts: list[Fact] = [
+        ("kind", model.kind),
+        ("format", fields.get("format", "not a model file")),
+        ("words", f"{model.vocabulary_size:,}"),
+        *_reading(model),
+        *((name, f"{size:,}") for name, size in getattr(core, "sizes", {}).items()),
+        *_own_parts(fields),
+        ("scores", "log probabilities" if model.normalized else "log weights, not probabilities"),
+        *_normalizer(fields),
+        ("can", ", ".join(name for name, can in abilities(model).items() if can)),
+        ("trained", f"by train {training['kind']}" if training else "not recorded"),
+        *_training(training),
+    ]
+    width = max(len(name) for name, _ in facts)
+    lines = [f"{name:{width}}  {value}" for name, value in facts]
+    # A file may come from anyone, so a terminal gets none of its control characters.
+    return "".join(f"{line if line.isprintable() else repr(line)}\n" for line in lines)
+
+
+def abilities(model: Model) -> dict[str, bool]:
+    """Whether each use will work, by the parts that it needs."""
+    core = model.core
+    has_energies = getattr(core, "clm", None) is not None
+    form = getattr(core, "form", None)
+    is_cfg = bool(form and form.is_unweighted and not has_energies)
+    return {
+        "score": True,
+        "score each word": model.normalized and hasattr(core, "each_word") and not has_energies,
+        "parse": model.has_trees,
+        "generate": hasattr(core, "draw") and (model.normalized or is_cfg),
+        "give phrase vectors": has_energies,
+        "be a clm's grammar": hasattr(core, "as_tensors"),
+        "constrain generation": form is not None or hasattr(core, "allows"),
+    }
+
+
+def _open(path: Path, limits: Limits) -> tuple[Any, Fields]:
+    if not (path.is_file() and is_saved_model(path)):
+        return open_model(path, limits)
+    from clm_lite.models.parts import with_stand_ins  # imports torch
+
+    fields, tensors = read_record(path)
+    return from_record(*with_stand_ins(fields, tensors)), fields
+
+
+def _reading(model: Model) -> Iterator[Fact]:
+    spelling = spelling_of(model.core)
+    ways = ["running prose" if model.reads_prose else "a sentence to a line"]
+    if spelling.one_case:
+        ways.append("ignoring case")
+    if spelling.skips_marks:
+        ways.append("skipping punctuation")
+    yield "reads", ", ".join(ways)
+    is_open = UNKNOWN in model.core.words or spelling.skips_marks  # the latter reads their endings
+    yield "other words", "are read as rare words" if is_open else "make a sentence impossible"
+
+
+def _own_parts(fields: Fields) -> Iterator[Fact]:
+    """The kind of grammar and the composer, and how to open a model with the reader's own."""
+    for part in ("grammar", "composer"):
+        if name := fields.get(f"{part}_class"):
+            settings = fields.get(f"{part}_settings", {})
+            listed = "".join(f", {key}={value}" for key, value in settings.items())
+            given = f"partial({name}{listed})" if settings else name
+            yield part, f"your own: open it with load(path, {part}={given})"
+        elif fields.get(part):
+            yield part, fields[part]
+
+
+def _normalizer(fields: Fields) -> Iterator[Fact]:
+    if not fields.get("composer"):
+        return
+    if (log_z := fields.get("log_z")) is None:
+        yield "log Z", "not estimated"
+    elif (error := fields.get("log_z_error")) is None:
+        yield "log Z", f"{log_z:.4f}; its error is not recorded"
+    else:
+        yield "log Z", f"{log_z:.4f}, with a standard error of {error:.4f}"
+    if longest := fields.get("energy_limit"):
+        yield "energies", f"in sentences of up to {longest} words"
+
+
+def _training(record: Fields, indent: str = "  ") -> Iterator[Fact]:
+    """A line for each entry and option. A model that it was made from has lines of its own."""
+    entries = {**record.get("options", {}), **record}
+    for name, value in entries.items():
+        if name in ("kind", "options"):
+            continue
+        for part in value if isinstance(value, list) else [value]:
+            if not isinstance(part, dict):
+                yield indent + name, part
+            elif "kind" in part:
+                yield indent + name, part["kind"]
+                yield from _training(part, indent + "  ")
+            else:  # the size of a text
+                yield indent + name, ", ".join(f"{size:,} {unit}" for unit, size in part.items())
