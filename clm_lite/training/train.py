@@ -283,7 +283,8 @@ def _make_and_save(make: Callable[[], Model], way: Way, path: Path) -> Model:
 def _record(kind: Kind, given: dict[str, Any], seed: int, text: Text) -> dict[str, Any]:
     """Return how a model was trained. Files are shared, so it has no path and none of the text."""
     options = {name: _described(value) for name, value in given.items()}
-    record = {"kind": kind, "options": options, "seed": seed, "text": size_of(text)}
+    size = size_of(text)
+    record: dict[str, Any] = {"kind": kind, "options": options, "seed": seed, "text": size}
     with suppress(metadata.PackageNotFoundError):  # a copy that was never installed has none
         record["version"] = metadata.version("clm-lite")
     if is_interrupted():
