@@ -62,6 +62,7 @@ class Conventions:
 
     def __init__(self, spelling: Spelling) -> None:
         self.spelling = spelling
+        self._cuts: dict[tuple[Words, bool], tuple[Words, str]] = {}
         #: Whether "birds," is a word, as in text that was cut only at its spaces.
         self.attaches_marks = self._count_attached() > ATTACHED_SHARE * len(spelling.known)
         self.has_punctuation = any(map(self._knows, FULL_STOPS))
@@ -84,10 +85,9 @@ class Conventions:
         for token in tokens(sentence):
             mark = token.pieces[0]
             if not is_mark(mark) or mark in SPOKEN:
-                form = self._word(token)
+                form, lost = self._cut_word(token)
                 words += form
-                lost = Counter("".join(token.pieces)) - Counter("".join(form))
-                left_out += [(len(words), mark) for mark in lost.elements() if mark != "'"]
+                left_out += [(len(words), mark) for mark in lost]
                 continue
             opens = _opens(token, is_quoted)
             if mark == '"':
@@ -114,6 +114,15 @@ class Conventions:
             if form in self.spelling.known:
                 return [form]
         return [mark] if self.has_punctuation else []
+
+    def _cut_word(self, token: Token) -> tuple[Words, str]:
+        """Return the model's form of a word, and the hyphens and stops that this form loses."""
+        key = token.pieces, token.after == "."
+        if key not in self._cuts:
+            form = self._word(token)
+            lost = Counter("".join(token.pieces)) - Counter("".join(form))
+            self._cuts[key] = form, "".join(lost.elements()).replace("'", "")
+        return self._cuts[key]
 
     def _word(self, token: Token) -> Words:
         """Return the first form of the word that the model knows, or else the plainest."""
