@@ -103,6 +103,7 @@ def _train(parser: Parser) -> None:
     parser.count("--vertical", help=VERTICAL)
     parser.count("--latent", help="trees: split each symbol into N, learned by EM")
     parser.switch("--plain-counts", help="trees: no history, smoothing or word classes")
+    parser.switch("--gold-brackets", help="clm on trees: train the energies to choose those trees")
     parser.switch("--paper", help="pcfg and clm: the paper's recipe instead of ours")
     parser.switch("--syntax", help="pcfg and clm: induce the grammar for good trees")
     parser.switch("--words-only", help="ignore the brackets of trees in TEXT")

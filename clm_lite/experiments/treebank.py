@@ -3,16 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from clm_lite.batched.composers import RichComposer
-from clm_lite.experiments.treebank_energies import Energies, EnergySettings, Example
 from clm_lite.experiments.without_recursion import EdgeWords
 from clm_lite.models.treebank import TreebankParser
 from clm_lite.parse_trees import ParseTree
-from clm_lite.training.treebank import RUNS
-from clm_lite.treebank.forest import PrunedForest
+from clm_lite.training.treebank import (
+    FOLD_RUNS,
+    FOLDS,
+    RUNS,
+    EnergySettings,
+    fit_to_brackets,
+    gold_examples,
+)
 from clm_lite.treebank.history import History, from_binary
 
 MAX_WORDS = 40  # in a sentence that is scored, counting punctuation
@@ -36,10 +42,11 @@ class Row:
 
     def parse(self, parser: TreebankParser, gold: Sequence[ParseTree]) -> Found:
         """Return the parser's tree for the words of each gold tree."""
-        if self.max_rule:
-            return [by_max_rule(forest_of(parser, tree)) for tree in gold]
-        trees = [parser.best_tree(parser.entries(tree.words)) for tree in gold]
-        return [from_binary(tree) if tree else None for tree in trees]
+        forests = (parser.forest(parser.entries(tree.words)) for tree in gold)
+        if self.max_rule and not parser.judge:
+            pruned = (forest.pruned() for forest in forests)
+            return [from_binary(next(each.by_max_rule())[0]) if each else None for each in pruned]
+        return [forest.best_tree() for forest in forests]
 
 
 COUNTED = "classes for unknown words"
@@ -57,8 +64,8 @@ class TreebankExperiment:
     trees: int | None = None  # how many of each part to use
     latent: int = 16
     halvings: int = 3  # of the training trees, for the learning curve
-    folds: int = 4
-    fold_runs: int = 2  # of EM in each fold, to save time
+    folds: int = FOLDS
+    fold_runs: int = FOLD_RUNS
     energy_seeds: int = 2
     energies: EnergySettings = field(default_factory=EnergySettings)
 
@@ -96,48 +103,20 @@ def short(trees: Iterable[ParseTree]) -> list[ParseTree]:
     return [tree for tree in trees if len(tree.words) <= MAX_WORDS]
 
 
-def forest_of(parser: TreebankParser, gold: ParseTree) -> PrunedForest | None:
-    """Return the likely trees over the gold tree's words."""
-    return parser.pruned(parser.entries(gold.words))
-
-
-def by_max_rule(forest: PrunedForest | None) -> ParseTree | None:
-    return from_binary(next(forest.by_max_rule())[0]) if forest else None
-
-
-def jackknifed(row: Row, trees: Sequence[ParseTree], folds: int) -> list[Example]:
-    """Return each tree with the posteriors of a grammar that was learned from the other folds.
-
-    A grammar is nearly always right about its own training trees, so those would teach nothing.
-    """
-    examples = []
-    for fold in np.array_split(np.arange(len(trees)), folds):
-        first, end = fold[0], fold[-1] + 1
-        parser = row.learn([*trees[:first], *trees[end:]])
-        for tree in short(trees[first:end]):
-            if len(tree.words) > 2 and (forest := forest_of(parser, tree)):
-                posteriors = forest.split_posteriors().astype(np.float32)
-                examples.append(Example(tree.words, posteriors, row.history.to_binary(tree)))
-    return examples
-
-
 def with_energies(
     row: Row, train: list[ParseTree], test: list[ParseTree], experiment: TreebankExperiment
 ) -> dict[str, list[Found]]:
     """Return the test trees that each composer chooses with the row's grammar, for each seed."""
-    examples = jackknifed(replace(row, runs=experiment.fold_runs), train, experiment.folds)
-    trained = {
-        (name, seed): Energies(examples, kind, experiment.energies, seed)
-        for name, kind in COMPOSERS.items()
-        for seed in range(experiment.energy_seeds)
-    }
     parser = row.learn(train)
-    found: dict[tuple[str, int], Found] = defaultdict(list)
-    for tree in test:
-        forest = forest_of(parser, tree)
-        for key, energies in trained.items():
-            found[key].append(by_max_rule(forest and energies.apply(forest, tree.words)))
-    return {name: [found[key] for key in trained if key[0] == name] for name in COMPOSERS}
+    examples = gold_examples(parser, train, experiment.folds, experiment.fold_runs)
+    settings = experiment.energies
+    found: dict[str, list[Found]] = defaultdict(list)
+    for name, kind in COMPOSERS.items():
+        start = partial(kind.neutral, dim=settings.dim, rank=settings.rank)
+        for seed in range(experiment.energy_seeds):
+            judge = fit_to_brackets(examples, start, settings, seed)
+            found[name].append(row.parse(replace(parser, judge=judge), test))
+    return found
 
 
 def subsymbol_words(parser: TreebankParser, tag: str, count: int = 4) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """A treebank's grammar as a whole: how it is learned, and how it parses and scores."""
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -15,24 +16,26 @@ from numpy.typing import NDArray
 from clm_lite._support.scoring import Scores
 from clm_lite._support.stopping import Passes
 from clm_lite.chart import spans
-from clm_lite.corpus import UNKNOWN, Sentence, Words
+from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary, Words
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits, how_to_raise
 from clm_lite.formats.model_file import Fields, Tensors
 from clm_lite.formats.normal_form import Folded, NormalForm
 from clm_lite.grammar import Grammar
+from clm_lite.models import parts
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.models.forest import Forest, Posteriors
 from clm_lite.models.grammar_text import WORD_CLASSES
-from clm_lite.models.written import WrittenGrammar
 from clm_lite.parse_trees import ParseTree
 from clm_lite.treebank.blocks import BlockGrammar
-from clm_lite.treebank.forest import PrunedForest, log_mean
+from clm_lite.treebank.energies import BracketEnergies
+from clm_lite.treebank.forest import PrunedForest
 from clm_lite.treebank.grammar import Counts, Inventory, LatentGrammar, Treebank
 from clm_lite.treebank.history import History, from_binary
+from clm_lite.treebank.hypergraph import Hypergraph
 from clm_lite.treebank.lexicon import ClassSpelling, Entries
-from clm_lite.treebank.plain import plain_counts
 from clm_lite.treebank.pruning import Chart, Pruner
 from clm_lite.treebank.rules import Rules
+from clm_lite.treebank.writing import chapters_grammar, plain_counts
 from clm_lite.trees import Span, Tree
 
 THRESHOLD = 1e-4  # the posterior, under the unsplit grammar, that max-rule needs to try a rule
@@ -60,6 +63,7 @@ class TreebankParser:
     runs: Sequence[Counts] = ()
     dictionary: bool = False  # whether the lexicon is the paper's, with weights of 0 and 1
     clm: CompositionalModel | None = None  # the ``language_model``, if it was given energies
+    judge: BracketEnergies | None = None  # or energies that change only which trees are likely
 
     @classmethod
     def learn(
@@ -88,8 +92,17 @@ class TreebankParser:
             runs.append(Counts(*(table.astype(np.float32) for table in counts)))  # as in a file
         return cls(history, treebank.inventory, treebank.observed_counts(), runs)
 
+    def learned_from(self, trees: Iterable[ParseTree], runs: int) -> Self:
+        """Return a grammar with these settings, but from other trees."""
+        latent = self.runs[0].lexical.shape[1] if self.runs else 1
+        no_limit = Limits(rules=sys.maxsize)
+        min_count = self.inventory.entries.min_count
+        return self.learn(trees, self.history, True, latent, range(runs), no_limit, min_count)
+
     @property
     def kind(self) -> str:
+        if self.judge:
+            return "parser"
         return "clm" if self.clm else "pcfg"
 
     @property
@@ -135,16 +148,16 @@ class TreebankParser:
     def draw(self, count: int, random: Random, max_words: int) -> list[Words | None]:
         return self.language_model.draw(count, random, max_words)
 
-    def forest(self, words: Words) -> Forest:
+    def forest(self, words: Words) -> "TreebankForest":
         return TreebankForest(self, words)
 
     @cached_property
     def form(self) -> NormalForm:
         """The plain counts, in the treebank's own labels."""
-        return plain_counts(self.inventory, self.observed, DEFAULT_LIMITS)
+        return plain_counts(self.inventory, self.observed)
 
     def as_grammar(self, limits: Limits) -> Grammar:
-        return WrittenGrammar(self.form, normalized=True).as_grammar(limits)
+        return chapters_grammar(self.inventory, self.grammars, limits)
 
     def as_rules(self, limits: Limits) -> NoReturn:
         raise ValueError(WORD_CLASSES)
@@ -153,10 +166,10 @@ class TreebankParser:
         return self.language_model.grammar_alone()
 
     def with_energies(self, clm: CompositionalModel) -> Self:
-        return replace(self, clm=self.language_model.with_energies(clm))
+        return replace(self, clm=self.language_model.with_energies(clm), judge=None)
 
     def with_dictionary(self) -> Self:
-        return replace(self, dictionary=True, clm=None)
+        return replace(self, dictionary=True, clm=None, judge=None)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -185,6 +198,10 @@ class TreebankParser:
         for number, counts in enumerate([self.observed, *self.runs]):
             tables |= {f"counts.{number}.{name}": getattr(counts, name) for name in Counts._fields}
         tensors = {name: torch.tensor(table) for name, table in tables.items()}
+        if self.judge:
+            more_fields, more_tensors = parts.composer_record(self.judge.composer)
+            more_fields["judge_words"] = self.judge.vocabulary.words
+            return fields | more_fields, tensors | more_tensors
         if self.clm:
             more_fields, more_tensors = self.clm.energies_record()
             return fields | more_fields, tensors | more_tensors
@@ -205,111 +222,153 @@ class TreebankParser:
         model = cls(history, inventory, observed, runs, fields.get("dictionary", False))
         if "composer" not in fields:
             return model
+        if "judge_words" in fields:
+            words = Vocabulary(fields["judge_words"])
+            recorded = parts.recorded_composer(fields, tensors, len(words), composer)
+            assert recorded
+            return replace(model, judge=BracketEnergies(words, recorded.eval()))
         clm = model.language_model.with_recorded_energies(fields, tensors, composer)
         return replace(model, clm=clm)
 
-    def pruned(self, words: Sentence, threshold: float = THRESHOLD) -> PrunedForest | None:
-        """Return the likely trees, or None if there is no tree."""
-        factors, _ = self._energies(words)
-        return next(self._forests(words, factors, threshold), None)
+    @cached_property
+    def pruner(self) -> Pruner:
+        unsplit = LatentGrammar(self.inventory, self.observed, self.dictionary)
+        return Pruner(self.inventory.rules, unsplit)
 
-    def best_tree(self, words: Sentence) -> Tree | None:
-        return next(self._best_first(words, self._energies(words)[0], ()), None)
 
-    def ranked_trees(
-        self, words: Sentence, count: int, brackets: Collection[Span]
-    ) -> Iterator[tuple[Tree, float]]:
-        """Yield the best trees. Their order does not depend on how many are wanted."""
-        factors, shared = self._energies(words)
-        for tree in islice(self._best_first(words, factors, brackets), count):
-            yield tree, self._log_weight(tree, factors) + shared
+class TreebankForest(Forest):
+    """A chart that is pruned as far as each question allows. A tree is exactly one derivation."""
 
-    def log_weight(self, tree: Tree) -> float:
-        """Return the tree's log probability, summed over its subsymbols."""
-        factors, shared = self._energies(tree.words)
-        return self._log_weight(tree, factors) + shared
+    def __init__(self, parser: TreebankParser, words: Words) -> None:
+        super().__init__(words)
+        self.parser = parser
 
-    def sample_trees(self, words: Sentence, count: int, random: Random) -> list[Tree]:
-        forest = self._whole_forest(words)
-        return forest.sample(count, random) if forest else []
+    def best_derivation(self) -> Tree | None:
+        return next(self._best_first(), None)
 
-    def posteriors(self, words: Sentence) -> dict[Span, tuple[float, str | None]]:
-        forest = self._whole_forest(words)
-        return forest.posteriors() if forest else {}
+    def derivations(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[Tree, float]]:
+        """Their order does not depend on how many are wanted."""
+        return ((tree, self.weigh(tree)) for tree in islice(self._best_first(brackets), count))
 
-    def entropy(self, words: Sentence) -> float:
-        """Return the entropy of the trees. With latent symbols no chart has it, so it is sampled.
+    def draw(self, count: int, random: Random) -> list[Tree]:
+        return self._whole.sample(count, random) if self._whole else []
 
-        Each distinct tree counts by its exact posterior, over its chance of being drawn at all.
+    def weigh(self, derivation: Tree) -> float:
+        inventory = self.parser.inventory
+        try:
+            graph = inventory.rules.hypergraph([derivation], inventory.entries)
+        except KeyError:
+            return -inf
+        log_weight = self._judged(self._weighed(graph)).log_weight
+        return log_weight + self._shared if log_weight > -inf else -inf
+
+    def posteriors(self) -> Posteriors:
+        return self._whole.posteriors() if self._whole else {}
+
+    def likely_posteriors(self) -> Posteriors:
+        """Those of the likely trees, among which max-rule chooses too. The rest cost far more."""
+        forest = self.pruned()
+        return self._judged(forest).posteriors() if forest else {}
+
+    def entropy(self) -> float:
+        """With latent symbols no chart has it, so it is estimated from drawn trees.
+
+        Each distinct one counts by its exact posterior, over its chance of being drawn at all.
         """
-        forest = self._whole_forest(words)
-        if forest is None or not self.runs:
-            return forest.entropy() if forest else 0.0
-        factors, _ = self._energies(words)
-        trees = dict.fromkeys(forest.sample(ENTROPY_SAMPLES, Random(0)))
-        log_weights = np.array([self._log_weight(tree, factors) for tree in trees])
-        log_posteriors = np.minimum(log_weights - forest.log_weight, -1e-15)
+        assert self._whole
+        if not self.parser.runs:
+            return self._whole.entropy()
+        trees = dict.fromkeys(self.draw(ENTROPY_SAMPLES, Random(0)))
+        log_weights = np.array(list(map(self.weigh, trees))) - self._shared
+        log_posteriors = np.minimum(log_weights - self._whole.log_weight, -1e-15)
         posteriors = np.exp(log_posteriors)
         chances = -np.expm1(ENTROPY_SAMPLES * np.log1p(-posteriors))
         return -float(np.average(log_posteriors, weights=posteriors / chances))
 
-    def _best_first(
-        self, words: Sentence, factors: NDArray, brackets: Collection[Span]
-    ) -> Iterator[Tree]:
-        """Yield the trees by weight or, with latent symbols, by max-rule's product of posteriors.
+    def fold(self, tree: ParseTree) -> Folded:
+        return self.parser.history.to_binary(tree), 0.0
+
+    def without_annotations(self, tree: ParseTree) -> ParseTree:
+        return from_binary(tree)
+
+    def pruned(self, threshold: float = THRESHOLD) -> PrunedForest | None:
+        """Return the likely trees, without the energies of brackets. None if there is no tree."""
+        return next((forest for forest, _ in self._growing(self._chart(), threshold)), None)
+
+    def _best_first(self, brackets: Collection[Span] = ()) -> Iterator[Tree]:
+        """Yield the trees by weight, or else by max-rule's product of posteriors.
 
         No fast algorithm finds the heaviest tree when a tree's weight is a sum over subsymbols.
         """
-        threshold = THRESHOLD if self.runs else NEAR_BEST
+        by_weight = not (self.parser.runs or self.parser.judge)
+        chart = self._chart(brackets, best=by_weight)
         found = set()
-        for forest in self._forests(words, factors, threshold, brackets, best=not self.runs):
-            for tree, score in forest.by_max_rule() if self.runs else forest.by_probability():
-                if not self.runs and score - forest.log_total <= log(forest.threshold):
+        for forest, threshold in self._growing(chart, NEAR_BEST if by_weight else THRESHOLD):
+            ranked = forest.by_probability() if by_weight else self._judged(forest).by_max_rule()
+            for tree, score in ranked:
+                if by_weight and score - chart.log_total <= log(threshold):
                     break  # a heavier tree may have been pruned
                 if tree not in found:
                     found.add(tree)
                     yield tree
 
-    def _whole_forest(self, words: Sentence) -> PrunedForest | None:
-        """Return a forest that holds all but ``MAY_LOSE`` of the sentence's weight."""
-        factors, shared = self._energies(words)
+    @cached_property
+    def _whole(self) -> PrunedForest | None:
+        """A forest that holds all but ``MAY_LOSE`` of the sentence's weight."""
+        chart = self._chart()
+        threshold, exact = FINE_THRESHOLD, chart.log_total
+        if self.parser.runs:
+            _, shared = self._clm_weights
+            threshold, exact = LATENT_THRESHOLD, self.parser.score([self.words])[0] - shared
         forest = None
-        exact = self.score([words])[0] - shared if self.runs else None
-        threshold = LATENT_THRESHOLD if self.runs else FINE_THRESHOLD
-        for forest in self._forests(words, factors, threshold):
-            if forest.log_weight > (forest.log_total if exact is None else exact) - MAY_LOSE:
+        for forest, _ in self._growing(chart, threshold):
+            if forest.log_weight > exact - MAY_LOSE:
                 break
-        return forest
+        return forest and self._judged(forest)
 
-    def _forests(
-        self,
-        words: Sentence,
-        factors: NDArray,
-        threshold: float,
-        brackets: Collection[Span] = (),
-        best: bool = False,
-    ) -> Iterator[PrunedForest]:
-        """Yield ever larger parts of the sentence's chart, each of which holds a tree."""
-        chart = Chart(self._pruner, self.inventory.entries.encode(words), factors, brackets, best)
+    def _chart(self, brackets: Collection[Span] = (), best: bool = False) -> Chart:
+        factors, _ = self._clm_weights
+        ids = self.parser.inventory.entries.encode(self.words)
+        return Chart(self.parser.pruner, ids, factors, brackets, best)
+
+    def _growing(self, chart: Chart, threshold: float) -> Iterator[tuple[PrunedForest, float]]:
+        """Yield ever larger parts of the chart that hold a tree, each with its threshold."""
         while chart.log_total > -inf and threshold > LAST_THRESHOLD:
-            forest = PrunedForest(chart, threshold, self.grammars, words)
+            forest = self._weighed(chart.pruned(threshold))
             if forest.has_tree():
-                yield forest
+                yield forest, threshold
             threshold /= 100
 
-    def _log_weight(self, tree: Tree, factors: NDArray) -> float:
-        try:
-            graph = self.inventory.rules.hypergraph([tree], self.inventory.entries)
-        except KeyError:
-            return -inf
-        return log_mean([each.inside(graph, graph.factors(factors))[1] for each in self.grammars])
+    def _weighed(self, graph: Hypergraph) -> PrunedForest:
+        factors, _ = self._clm_weights
+        rules = self.parser.inventory.rules
+        return PrunedForest(graph, graph.factors(factors), rules, self.parser.grammars, self.words)
 
-    def _energies(self, words: Sentence) -> tuple[NDArray, float]:
-        """Return the factor of each split (i, k, j), and the log weight that every tree has."""
-        n = len(words)
-        if not self.clm or not self.clm.has_energies(words):
-            return np.broadcast_to(1.0, [n + 1] * 3), -(self.clm.log_z or 0.0) if self.clm else 0.0
-        forest = self.clm.forest(tuple(words))
+    def _judged(self, forest: PrunedForest) -> PrunedForest:
+        energies = self._bracket_energies
+        return forest if energies is None else forest.with_energies(energies)
+
+    @cached_property
+    def _bracket_energies(self) -> NDArray | None:
+        if self.parser.judge and (likely := self.pruned()):
+            return self.parser.judge.by_split(self.words, likely.split_posteriors())
+        return None
+
+    @cached_property
+    def _shared(self) -> float:
+        """The log weight that every tree has. A judge only shares out the sentence's score."""
+        if self.parser.judge and self._whole:
+            return float(self.parser.score([self.words])[0]) - self._whole.log_weight
+        return self._clm_weights[1]
+
+    @cached_property
+    def _clm_weights(self) -> tuple[NDArray, float]:
+        """The factor of each split (i, k, j), and the log weight that every tree has."""
+        clm = self.parser.clm
+        n = len(self.words)
+        if not clm or not clm.has_energies(self.words):
+            return np.broadcast_to(1.0, [n + 1] * 3), -(clm.log_z or 0.0) if clm else 0.0
+        forest = clm.forest(self.words)
         # Every tree has n - 1 splits. Taking their mean out keeps a long sentence in range.
         levels = forest.chart.energies
         mean = float(torch.cat([level.flatten() for level in levels]).mean()) if levels else 0.0
@@ -318,45 +377,3 @@ class TreebankParser:
             if j > i + 1:
                 factors[i, i + 1 : j, j] = (mean - forest.energies(i, j)).exp().numpy()
         return factors, forest.shared - (n - 1) * mean
-
-    @cached_property
-    def _pruner(self) -> Pruner:
-        unsplit = LatentGrammar(self.inventory, self.observed, self.dictionary)
-        return Pruner(self.inventory.rules, unsplit)
-
-
-class TreebankForest(Forest):
-    """Each of the treebank's trees is exactly one derivation."""
-
-    def __init__(self, parser: TreebankParser, words: Words) -> None:
-        super().__init__(words)
-        self.parser = parser
-
-    def best_derivation(self) -> Tree | None:
-        return self.parser.best_tree(self.words)
-
-    def derivations(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[Tree, float]]:
-        return self.parser.ranked_trees(self.words, count, brackets)
-
-    def draw(self, count: int, random: Random) -> list[Tree]:
-        return self.parser.sample_trees(self.words, count, random)
-
-    def weigh(self, derivation: Tree) -> float:
-        return self.parser.log_weight(derivation)
-
-    def posteriors(self) -> Posteriors:
-        return self.parser.posteriors(self.words)
-
-    def likely_posteriors(self) -> Posteriors:
-        """Those of the likely trees, among which max-rule chooses too. The rest cost far more."""
-        forest = self.parser.pruned(self.words)
-        return forest.posteriors() if forest else {}
-
-    def entropy(self) -> float:
-        return self.parser.entropy(self.words)
-
-    def fold(self, tree: ParseTree) -> Folded:
-        return self.parser.history.to_binary(tree), 0.0
-
-    def without_annotations(self, tree: ParseTree) -> ParseTree:
-        return from_binary(tree)

@@ -37,12 +37,12 @@ from clm_lite.training.paper import em_energies, own_grammar, paper_grammar
 from clm_lite.training.rules import new_weights, use_grammar
 from clm_lite.training.sentences import MIN_COUNT, size_of
 from clm_lite.training.syntax import syntax_grammar
-from clm_lite.training.treebank import plain_grammar, treebank_grammar
+from clm_lite.training.treebank import bracket_energies, plain_grammar, treebank_grammar
 from clm_lite.training.word_by_word import mixture, ngram, rival, rnn
 
 Kind = Literal["ngram", "rnn", "lstm", "transformer", "pcfg", "clm", "mixture"]
 KINDS = get_args(Kind)
-TREEBANK_OPTIONS = ["horizontal", "vertical", "latent", "plain_counts"]
+TREEBANK_OPTIONS = ["horizontal", "vertical", "latent", "plain_counts", "gold_brackets"]
 
 
 def train(
@@ -60,6 +60,7 @@ def train(
     vertical: int | None = None,
     latent: int | None = None,
     plain_counts: bool = False,
+    gold_brackets: bool = False,
     paper: bool = False,
     syntax: bool = False,
     words_only: bool = False,
@@ -91,6 +92,7 @@ def train(
     given = _counts(1, order=order, dim=dim, epochs=epochs, min_count=min_count)
     given |= _counts(1, vertical=vertical, latent=latent) | _counts(0, horizontal=horizontal)
     switches = {"plain_counts": plain_counts, "paper": paper, "syntax": syntax}
+    switches["gold_brackets"] = gold_brackets
     given |= {name: True for name, is_on in switches.items() if is_on}
     if composer is not None:
         given["composer"] = composer
@@ -185,7 +187,8 @@ def _grammar_way(text: Text, options: Options, under_energies: bool = False) -> 
     grammar = options.given.get("grammar")
     paper = "paper" in options.given
     is_counted = text.trees and not grammar and "syntax" not in options.given
-    if under_energies or not is_counted:  # counting needs no chart
+    on_words = "gold_brackets" not in options.given  # gold brackets skip the long trees
+    if on_words and (under_energies or not is_counted):  # counting needs no chart
         for sentences in filter(None, [text, options.given.get("valid")]):
             check_lengths(sentences, limits)
     min_count = options.given.get("min_count", MIN_COUNT)
@@ -228,6 +231,10 @@ def _energies_way(text: Text, options: Options) -> Way:
     if "composer" in settings:  # a faulty one fails now, and not after the grammar's training
         dim = settings.get("dim", EmSettings.dim if paper else SMALL_NCE.dim)
         make_composer(settings["composer"], 2, dim)
+    rules_out = options.given.keys() & {"paper", "syntax", "plain_counts"}
+    if text.trees and not rules_out and options.take("gold_brackets"):
+        run = partial(bracket_energies, text=text, seed=options.seed, **settings)
+        return Way("energies that are trained on gold brackets", run)
     settings.update(text=text, seed=options.seed, limits=options.limits)
     if paper:
         run = partial(em_energies, **settings)

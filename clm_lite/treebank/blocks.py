@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import prod
 from typing import Self
 
@@ -138,16 +138,17 @@ class BlockGrammar(TensorGrammar):
         draw_rules = _BlockSampler(A, (self.rule_weights * children).flatten(1, 2))
         bottoms = mass.view(-1, *self.block)[bottom, :, None]
         draw_chains = _BlockSampler(top, self.chain_weights * bottoms)
+        return partial(self._draw_children, draw_rules, draw_chains)
+
+    def _draw_children(
+        self, draw_rules: "_BlockSampler", draw_chains: "_BlockSampler", parents: Tensor
+    ) -> Tensor:
         latent, runs = self.block
-
-        def draw(parents: Tensor) -> Tensor:
-            rules, pairs = draw_rules(parents)
-            subsymbols = torch.stack([pairs // latent, pairs % latent], dim=1)
-            run = parents[:, None] % runs
-            chains, subsymbols = draw_chains(self._number(self.rules[rules, 1:], subsymbols, run))
-            return self._number(bottom[chains], subsymbols, run)
-
-        return draw
+        run = parents[:, None] % runs
+        rules, pairs = draw_rules(parents)
+        subsymbols = torch.stack([pairs // latent, pairs % latent], dim=1)
+        chains, subsymbols = draw_chains(self._number(self.rules[rules, 1:], subsymbols, run))
+        return self._number(self.chains[chains, 1], subsymbols, run)
 
     @cached_property
     def written_out(self) -> SparseGrammar:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import copy
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from random import Random
 from typing import Any, Self
@@ -13,28 +13,20 @@ from numpy.typing import NDArray
 from clm_lite.chart import spans
 from clm_lite.ranking import Way, best_first
 from clm_lite.treebank.grammar import LatentGrammar
-from clm_lite.treebank.hypergraph import NO_CHILD, best_through
-from clm_lite.treebank.pruning import Chart
+from clm_lite.treebank.hypergraph import NO_CHILD, Hypergraph, best_through
+from clm_lite.treebank.rules import Rules
 from clm_lite.trees import Branch, Leaf, Span, Tree
 
 
+@dataclass(frozen=True)
 class PrunedForest:
     """What pruning leaves of a chart, weighed by an equal mixture of one or more grammars."""
 
-    def __init__(
-        self,
-        chart: Chart,
-        threshold: float,
-        grammars: Sequence[LatentGrammar],
-        words: Sequence[str],
-    ) -> None:
-        self.graph = chart.pruned(threshold)
-        self.rules = chart.pruner.rules
-        self.threshold = threshold
-        self.log_total = chart.log_total  # of the unsplit grammar, before pruning
-        self.grammars = grammars
-        self.words = words
-        self.factors = self.graph.factors(chart.factors)
+    graph: Hypergraph
+    factors: NDArray  # (edges,)
+    rules: Rules
+    grammars: Sequence[LatentGrammar]
+    words: Sequence[str]
 
     def has_tree(self) -> bool:
         """Return whether the edges that are left still make a whole tree."""
@@ -42,16 +34,12 @@ class PrunedForest:
         return bool(best[self.graph.roots[0]] == 0)
 
     def with_energies(self, energies: NDArray) -> Self:
-        """Return the forest in which a phrase that splits as (i, k, j) also pays that energy.
+        """Return the forest in which a phrase that splits as (i, k, j) pays that energy.
 
         A helper is no phrase, and pays nothing.
         """
-        forest = copy(self)
-        for stale in ("_insides", "_posteriors_by_grammar"):
-            vars(forest).pop(stale, None)
         factors = self.graph.factors(np.exp(-energies))
-        forest.factors = np.where(self._is_helpers_edge(), 1.0, factors)
-        return forest
+        return replace(self, factors=np.where(self._is_helpers_edge(), 1.0, factors))
 
     def split_posteriors(self) -> NDArray:
         """Return the grammars' mean posterior of each split, by [whether a helper's, i, k, j]."""
@@ -64,7 +52,8 @@ class PrunedForest:
     @property
     def log_weight(self) -> float:
         """The log weight of all the trees that are left."""
-        return log_mean([log_weight for _, log_weight in self._insides])
+        log_weights = [log_weight for _, log_weight in self._insides]
+        return float(np.logaddexp.reduce(log_weights) - np.log(len(log_weights)))
 
     def by_probability(self) -> Iterator[tuple[Tree, float]]:
         """Yield the trees with their log probabilities, best first. The grammar must be unsplit."""
@@ -208,8 +197,3 @@ class PrunedForest:
 
     def _edge_posteriors(self) -> NDArray:
         return self._shares() @ self._posteriors_by_grammar
-
-
-def log_mean(log_weights: Sequence[float]) -> float:
-    """Return the log of the mean of some weights."""
-    return float(np.logaddexp.reduce(log_weights) - np.log(len(log_weights)))

@@ -12,6 +12,8 @@ import torch
 import clm_lite
 from clm_lite.batched.composers import RichComposer
 from clm_lite.formats.treebank import read_trees
+from clm_lite.inside import inside, total
+from clm_lite.treebank.energies import BracketEnergies
 from clm_lite.treebank.grammar import Counts
 
 BRACKETS = """\
@@ -31,6 +33,8 @@ KINDS = {
     "rare words": ("pcfg", {"latent": 2, "min_count": 2}),
     "clm": ("clm", {}),
     "latent clm": ("clm", {"latent": 2}),
+    "judged": ("parser", {}),
+    "judged latent": ("parser", {"latent": 2}),
 }
 PCFGS = [name for name in KINDS if KINDS[name][0] == "pcfg"]
 
@@ -50,6 +54,9 @@ def model_of(name):
     random = torch.Generator().manual_seed(0)
     shapes = [(words, 4), (4, 8), (4,), (4,), (2, 2, 4), (words,)]
     composer = RichComposer(*(torch.randn(shape, generator=random) for shape in shapes))
+    if kind == "parser":
+        judge = BracketEnergies(grammar.vocabulary, composer)
+        return type(model)(replace(parser, judge=judge), model.limits)
     clm = replace(grammar, composer=composer, log_z=0.25)
     return type(model)(replace(parser, clm=clm), model.limits)
 
@@ -96,7 +103,7 @@ def test_asking_for_more_trees_only_adds_to_the_list(name):
     assert model.parse([SENTENCE]) == everything[:1]
     for k in (1, 5, 30):
         assert [tree for tree, _ in model.best_trees(SENTENCE, k)] == everything[:k]
-    if "latent" not in KINDS[name][1]:
+    if name in ("default", "clm"):
         assert max(np.diff(list(posteriors_of(name).values()))) < 1e-12
 
 
@@ -110,6 +117,19 @@ def test_the_next_words_and_classes_have_probabilities_that_sum_to_one(name):
         end = exp(parser.each_word([prefix])[0][-1])
         assert sum(exp(scores[n]) for scores in following) + end == pytest.approx(1)
     assert parser.each_word([SENTENCE])[0].sum() == pytest.approx(parser.score([SENTENCE])[0])
+
+
+@pytest.mark.parametrize("name", ["default", "rare words"])
+def test_the_chapters_loops_give_the_written_out_grammar_the_same_scores(name):
+    model = model_of(name)
+    grammar = model.grammar.indexed()
+    for words in model.as_read([TREES[0].words, ("kids", "Emus")]):
+        assert log(total(grammar, inside(grammar, words))) == pytest.approx(
+            model.core.score([words])[0]
+        )
+    size = len(grammar.binary) + len(grammar.lexical)
+    with pytest.raises(ValueError, match=f"{size:,} rules.*--max-rules"):
+        _ = type(model)(model.core, clm_lite.Limits(rules=size - 1)).grammar
 
 
 @pytest.mark.parametrize("name", ["default", "latent"])

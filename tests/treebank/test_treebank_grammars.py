@@ -100,19 +100,20 @@ def test_counted_trees_rank_and_sum_as_in_the_loops(horizontal, vertical):
     total = sum(listed.values())
     assert parser.score([words]) == pytest.approx([log(total)])
 
-    trees, weights = zip(*parser.ranked_trees(words, 5, ()), strict=True)
+    forest = parser.forest(words)
+    trees, weights = zip(*forest.derivations(5, ()), strict=True)
     assert weights == pytest.approx([weight for _, weight in islice(ranked_trees(loops, words), 5)])
     assert weights == pytest.approx([log(listed[tree]) for tree in trees])
-    assert weights == pytest.approx([parser.log_weight(tree) for tree in trees])
+    assert weights == pytest.approx([forest.weigh(tree) for tree in trees])
 
     posteriors = Counter()
     for tree, weight in listed.items():
         for (i, *_, j), part in subtrees(tree):
             posteriors[i, j] += weight / total * (not part.label.startswith("@"))
-    found = {span: posterior for span, (posterior, _) in parser.posteriors(words).items()}
+    found = {span: posterior for span, (posterior, _) in forest.posteriors().items()}
     assert found == pytest.approx({span: posteriors[span] for span in found}, abs=1e-7)
     entropy = -sum(weight / total * log(weight / total) for weight in listed.values())
-    assert parser.entropy(words) == pytest.approx(entropy, abs=1e-6)
+    assert forest.entropy() == pytest.approx(entropy, abs=1e-6)
 
 
 def test_energies_weigh_the_phrases_and_not_the_helpers():
@@ -120,7 +121,7 @@ def test_energies_weigh_the_phrases_and_not_the_helpers():
     lexical = lexicon_of(parser, parser.grammars[0], lambda tag: [tag])
     loops = replace(counted_grammar(FLAT, 0), lexical=lexical)
     energies = np.random.default_rng(0).normal(0, 2, (8, 8, 8))
-    plain = parser.pruned(SENTENCE, threshold=1e-30)
+    plain = parser.forest(SENTENCE).pruned(threshold=1e-30)
     before = plain.split_posteriors()
     forest = plain.with_energies(energies)
 
@@ -198,7 +199,7 @@ def test_the_tensors_sum_what_the_unpruned_forest_does(latent):
     assert parser.language_model.normalized
     assert parser.language_model.grammar.lexicon.sum(0).numpy() == pytest.approx(1)
     for words in [("parle",), parser.entries(["le", "chat", "rêve", "du", "Xyz", "."])]:
-        whole = parser.pruned(words, threshold=1e-39)
+        whole = parser.forest(words).pruned(threshold=1e-39)
         assert parser.score([words]) == pytest.approx(whole.log_weight)
 
 
@@ -282,7 +283,7 @@ def test_what_cannot_be_counted_is_refused():
 
 
 def saved(model, path):
-    model.save(path)
+    clm_lite.Model(model.core).save(path)  # without the record of the options that were given
     return path.read_bytes()
 
 
@@ -357,7 +358,7 @@ def test_the_search_for_the_best_tree_prunes_against_that_tree_alone(monkeypatch
         return pruned(chart, threshold)
 
     monkeypatch.setattr(Chart, "pruned", recorded)
-    [(_, log_weight)] = parser.ranked_trees(words, 1, ())
+    [(_, log_weight)] = parser.forest(words).derivations(1, ())
     assert exp(log_weight - parser.score([words])[0]) < 1e-3 and thresholds == [0.5]
 
 
