@@ -67,5 +67,5 @@ def test_the_treebank_figures():
 
 
 def test_the_shipped_models_fit_in_25_mb():
-    files = (Path(clm_lite.__file__).parent / "api" / "models").iterdir()
+    files = (Path(clm_lite.__file__).parent / "models" / "book").iterdir()
     assert 0 < sum(path.stat().st_size for path in files) < 25e6
