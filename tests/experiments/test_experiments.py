@@ -81,7 +81,7 @@ def test_reproduce_fair_writes_its_files(toy_corpus, tmp_path, monkeypatch):
         assert all(low <= results["table"][row][k] <= high for k, (low, high) in columns.items())
     assert results["training_minutes"]["cLM-repaired"] > results["training_minutes"]["PCFG"] > 0
     assert len(results["gain_from_trees"]) == small.seeds
-    assert list(results) == list(recorded("fair"))
+    assert results.keys() == {*recorded("fair"), "files_sha256"}
     for name in ["table", "ablation_on_valid", "loss_without_recursion"]:
         assert list(results[name]) == list(recorded("fair")[name])
 
