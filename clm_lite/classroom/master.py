@@ -34,7 +34,9 @@ _HEADING = re.compile(r"^## (.*?)(?: \((\d+(?:\.\d+)?) points?\))? *$", re.MULTI
 _MARKER = re.compile(r"(?im)^[\s#]*(begin|end)[\s_-]*(solution|hidden|mark scheme)")
 _MISTYPED = "would give away a solution or a hidden check: look at its BEGIN and END lines"
 _TOTAL = re.compile(r"(?<=There are )[\d.]+(?= points\.)")
-_LINK = re.compile(r"!?\[(?P<text>[^]]*)\]\((?P<path>[^):#\s]+\.\w+)(#\S*)?\)")  # to a local file
+_LINK = re.compile(
+    r"!?\[(?P<text>[^]]*)\]\((?P<path>[^):#\s]+\.[a-z]{2,5})(#\S*)?\)"
+)  # to a local file
 _SILENT = Logger("nbgrader", CRITICAL)  # it logs the whole of a faulty cell before it raises
 
 
@@ -177,36 +179,37 @@ def _functions(source: str) -> list[str]:
 
 def _name_cells(notebook: NotebookNode) -> None:
     """Give nbgrader's metadata to the cells of a question that was typed in without it."""
-    title = points = name = ""
-    ids = [cell.get("id") for cell in notebook.cells]
+    ids = {cell.get("id") for cell in notebook.cells}
+    taken = ids | {"student", "status", "code_total", "notes", "id", "late", "total"}  # columns
+    points = name = ""
     for number, cell in enumerate(notebook.cells, start=1):
-        if cell.metadata.get("nbgrader", {}).get("grade_id") in {*ids} - {cell.get("id"), None}:
+        if cell.metadata.get("nbgrader", {}).get("grade_id") in ids - {cell.get("id"), None}:
             del cell.metadata["nbgrader"]  # it began as a copy of another question's cell
-        has_solution = "BEGIN SOLUTION" in cell.source
         is_code = cell.cell_type == "code"
-        if has_solution and is_code:
-            name = [*_functions(cell.source), f"answer_{cell.get('id')}"][0]
-        elif not has_solution and not is_code and (headings := _HEADING.findall(cell.source)):
+        is_answer = "BEGIN SOLUTION" in cell.source
+        if is_answer and is_code:
+            name = [*_functions(cell.source), name][0]
+        elif not is_answer and not is_code and (headings := _HEADING.findall(cell.source)):
             title, points = headings[-1]
-            name = "_".join(re.findall(r"[a-z]+", title.lower()))
-        if "nbgrader" not in cell.metadata and (has_solution or "BEGIN HIDDEN" in cell.source):
-            marks = NotebookNode(schema_version=3, solution=has_solution, locked=not has_solution)
-            if has_solution and is_code:
+            name = "_".join(re.findall(r"[a-z]+", title.lower())[:4]) or f"cell_{number}"
+        if "nbgrader" not in cell.metadata and (is_answer or "BEGIN HIDDEN" in cell.source):
+            marks = NotebookNode(schema_version=3, solution=is_answer, locked=not is_answer)
+            if is_answer and is_code:
                 marks.update(grade=False, grade_id=f"{name}_code")
             elif points:
                 marks.update(grade=True, grade_id=name, points=float(points))
                 cell.metadata.setdefault("tags", ["raises-exception"] if is_code else [])
             else:
                 raise ValueError(f"cell {number} needs a heading such as “## 7. Title (2 points)”")
-            if marks.grade_id in ids:
-                raise ValueError(f"cell {number} has the name of another question, {name}")
-            ids.append(marks.grade_id)
+            if marks.grade_id in taken:
+                raise ValueError(f"cell {number}: another question or column is called {name}")
+            taken.add(marks.grade_id)
             cell.metadata.nbgrader = marks
         if is_grade(cell):
             points = ""
-        cell.id = cell.metadata.get("nbgrader", {}).get("grade_id", cell.get("id", f"c{number}"))[
-            :64
-        ]
+        # Some editors drop metadata, and a cell is then known by its id.
+        own_name = cell.metadata.get("nbgrader", {}).get("grade_id")
+        cell.id = own_name or cell.get("id", f"cell-{number}")
     notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first version with ids
 
 

@@ -19,6 +19,7 @@ from coursework import (
     totals,
     type_in,
 )
+from playwright.sync_api import sync_playwright
 
 from clm_lite.classroom import gradebook
 
@@ -78,6 +79,20 @@ def test_a_page_has_no_final_mark_while_one_is_missing(out):
     type_in(out / "grades.csv", "written", ["", "0"])
     assert totals(MASTER, out.parent) == 0
     assert "Final mark <span>to come" in feedback(out.parent, "doejane_12345")
+
+
+@pytest.mark.slow
+def test_a_page_is_legible_on_a_phone(out):
+    type_in(out / "grades.csv", "written", ["", "0"])  # so that the longest of the scores stays
+    assert totals(MASTER, out.parent) == 0
+    programs = map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=next(filter(None, programs)))
+        page = browser.new_page(viewport={"width": 320, "height": 600})
+        page.goto((out / "feedback/doejane_12345.html").as_uri())
+        heights = [heading.bounding_box()["height"] for heading in page.locator("h2").all()]
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert len(heights) == 8 and max(heights) < 120  # four lines
 
 
 SAVED = {

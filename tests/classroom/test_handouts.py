@@ -89,7 +89,8 @@ def test_a_teacher_adds_a_question_as_the_guide_says(tmp_path):
         ("HIDDEN TESTS", "", "would give away"),
         (" (2 points)", "", "needs a heading"),
         ("(2 points)", "(1 point)", "more points than its cell"),
-        ("def tree_height", "def q2_shallow", "the name of another question"),
+        ("def tree_height", "def q2_shallow", "is called q2_shallow"),
+        ("def tree_height", "def total", "is called total"),
     ],
 )
 def test_a_slip_in_a_new_question_gets_one_line_and_no_handout(
