@@ -30,6 +30,7 @@ HORIZONTAL = "trees: the sisters that a binarized rule remembers (default: 1; la
 VERTICAL = "trees: 2 marks a phrase with its parent, 3 adds the next (default: 2; latent: 1)"
 
 UNKNOWN = "spelled (default): pay for all that is written; class: only for what the model reads"
+BY_LINE = "a row for each line, even from a model that would read TEXT as running prose"
 CSV = "with --each-word: a table of surprisal in bits, which marks unknown words"
 DECODER = "best: the heaviest tree (default); mbr: the most expected right brackets"
 DRAWS = "distorted copies (default: 10); 0 gives F1 alone, or without trees perplexity alone"
@@ -113,6 +114,7 @@ def _train(parser: Parser) -> None:
 def _score(parser: Parser) -> None:
     parser.path("path", metavar="MODEL", help=MODEL)
     _text(parser)
+    parser.switch("--keep-blank-lines", help=BY_LINE)
     parser.add_argument("--unknown", choices=["spelled", "class"], help=UNKNOWN)
     either = parser.add_mutually_exclusive_group().add_argument
     either("--each-word", action="store_true", help="print line number, log probability, word")
@@ -123,6 +125,7 @@ def _score(parser: Parser) -> None:
 def _parse(parser: Parser) -> None:
     parser.path("path", metavar="MODEL", help=MODEL)
     _text(parser)
+    parser.switch("--keep-blank-lines", help=BY_LINE)
     either = parser.add_mutually_exclusive_group().add_argument
     either("--decoder", choices=["best", "mbr"], help=DECODER)
     either("--best", type=_count, metavar="K", help="print the K best: line, log weight, tree")

@@ -30,6 +30,7 @@ class Reader:
     format: Format | None = None
     skip_bad_trees: bool = False
     up_to: int | None = None
+    keep_blank_lines: bool = False
 
     def load(self, path: Path) -> "clm_lite.Model":
         return clm_lite.load(path, limits=self.limits)
@@ -42,7 +43,11 @@ class Reader:
     def rows(self, path: Path, paths: list[str]) -> tuple["clm_lite.Model", Rows]:
         """A model, and every row of the text, read as that model wants it."""
         model = self.load(path)
-        text = read_files(paths, self.format, self.limits, self.skip_bad_trees, model.reads_prose)
+        by_line = self.keep_blank_lines and model.reads_prose
+        format = self.format or ("lines" if by_line else None)
+        text = read_files(paths, format, self.limits, self.skip_bad_trees, model.reads_prose)
+        if self.keep_blank_lines and not text.is_by_line:
+            raise ValueError("--keep-blank-lines needs one sentence or tree to a line")
         if text.is_prose and not text.is_by_line and not self.format:
             warnings.warn(
                 "the text is read as running prose, so the rows are its sentences and not its "

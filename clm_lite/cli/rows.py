@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import clm_lite
 from clm_lite._support.files import as_plain, errors_named
 from clm_lite._support.progress import progress, show_progress
+from clm_lite.corpus import END
 from clm_lite.formats.parse_tree import ParseTree, as_parse_tree
 from clm_lite.formats.spelling import UnknownWordsWarning
 from clm_lite.formats.text import Text, Words
@@ -98,8 +99,6 @@ def print_rows(rows: str) -> None:
 
 
 def print_word_scores(model: "clm_lite.Model", rows: Rows, unknown: str) -> None:
-    from clm_lite.models.model import SENTENCE_END
-
     # Programs count on three columns, so only a terminal gets a fourth.
     mark = "\t(unknown)" if sys.stdout.isatty() else ""
     for number, sentence in rows.sentences():
@@ -108,7 +107,7 @@ def print_word_scores(model: "clm_lite.Model", rows: Rows, unknown: str) -> None
         missing = model.unknown_words(words)
         lines = [
             f"{number}\t{value:z.6f}\t{word}{mark if word in missing else ''}\n"
-            for value, word in zip(scores, [*words, SENTENCE_END], strict=True)
+            for value, word in zip(scores, [*words, END], strict=True)
         ]
         print_rows("".join(lines))
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from clm_lite._support.progress import progress
 from clm_lite._support.scoring import Scores
 from clm_lite.chart import spans
-from clm_lite.corpus import UNKNOWN
+from clm_lite.corpus import END, UNKNOWN
 from clm_lite.formats.conventions import Conventions
 from clm_lite.formats.grammar_file import grammar_suffix
 from clm_lite.formats.limits import DEFAULT_LIMITS, Limits
@@ -37,8 +37,6 @@ if TYPE_CHECKING:  # these are slow to import, and a written grammar needs none 
 
     from clm_lite.batched.grammar import TensorGrammar
     from clm_lite.models.own_composer import ComposerKind
-
-SENTENCE_END = "<sentence end>"  # the last row of each sentence, in a table of words
 
 Sentence = str | Iterable[str] | Text  # one sentence: a ``Text`` is a slice such as text[3:4]
 
@@ -60,9 +58,7 @@ class Model:
     ) -> None:
         self.core = core
         self.limits = limits
-        self.reads_prose = (
-            reads_prose  #: Whether it splits punctuation off, as its own text had it.
-        )
+        self.reads_prose = reads_prose  #: Whether it splits off punctuation, as its text had it.
         self.training = training  #: How it was trained, if that was recorded.
         self.normalized = getattr(core, "normalized", False)  #: Whether it gives probabilities.
         self.has_trees = hasattr(core, "forest")  #: Whether it can parse.
@@ -113,7 +109,7 @@ class Model:
         for index, words in enumerate(text):
             scores = self._word_scores(text[index : index + 1], unknown)
             missing = self._spelling.unknown(words)
-            for position, word in enumerate([*words, SENTENCE_END]):
+            for position, word in enumerate([*words, END]):
                 bits = 0.0 - scores[position] / log(2)  # a plain minus would turn 0 into -0
                 rows.append((index + 1, position + 1, word, bits, word in missing))
         return DataFrame(
@@ -332,8 +328,6 @@ class Model:
 
         A name that ends in ``.pcfg`` gets the rules as text, if they alone give the same scores.
         """
-        from clm_lite.models.grammar_text import save_grammar
-
         path = Path(path).expanduser()
         if grammar_suffix(path):
             from clm_lite.models.grammar_text import save_grammar  # imports torch

@@ -70,3 +70,13 @@ def test_a_line_without_a_tree_keeps_its_row(run, gap):
 def test_trees_of_several_lines_have_a_row_each(run, gap):
     trees = f"(S\n b)\n\n{gap}\n\n(S\n b)\n"
     assert run("parse --skip-bad-trees", trees) == [SHORT, "", SHORT]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_keep_blank_lines_keeps_a_prose_model_to_the_lines(cli, write, tmp_path):
+    prose = write("prose.txt", "Frogs sing. Newts swim.")
+    cli("train", "ngram", prose, "--format", "prose", "--out", tmp_path / "m")
+    command = ["score", tmp_path / "m", write("t.txt", "Frogs sing. Newts swim.\n\nFrogs swim.\n")]
+    rows = cli(*command, "--keep-blank-lines").out.splitlines()
+    assert len(rows) == 3 and rows[1] == "-inf\t" and rows[2].endswith("\tFrogs swim .")
+    cli(*command, "--keep-blank-lines", "--format", "prose").assert_refused("to a line")
