@@ -161,7 +161,7 @@ def _usable(
     model: CompositionalModel, text: Sequence[Sentence], limit: int
 ) -> tuple[list[Ids], dict[Ids, float]]:
     """Return the sentences that the energies can affect, and the grammar's log score for each."""
-    short = [model.vocabulary.encode(words) for words in text if len(words) <= limit]
+    short: list[Ids] = [model.vocabulary.encode(words) for words in text if len(words) <= limit]
     scores = dict(zip(short, log_scores(model.grammar, short).tolist(), strict=True))
     return [ids for ids in short if isfinite(scores[ids])], scores
 
