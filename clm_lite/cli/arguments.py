@@ -1,6 +1,7 @@
 """Every command's arguments. Each goes, under its own name, to the function in ``run``."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -70,7 +71,7 @@ def _count(value: str) -> int:
 def make_parser() -> Parser:
     parser = Parser(prog="clm-lite", description="The Compositional Language Model.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for run, add_arguments in [
+    table: list[tuple[Callable[..., None], Callable[[Parser], None]]] = [
         (commands.train, _train),
         (commands.score, _score),
         (commands.parse, _parse),
@@ -80,7 +81,8 @@ def make_parser() -> Parser:
         (commands.evaluate, _evaluate),
         (commands.compare, _compare),
         (commands.reproduce, _reproduce),
-    ]:
+    ]
+    for run, add_arguments in table:
         command = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.argument_default = argparse.SUPPRESS
         command.set_defaults(run=partial(commands.call, run))

@@ -12,6 +12,7 @@ from math import fsum
 from pathlib import Path
 
 from clm_lite.formats.limits import how_to_raise
+from clm_lite.formats.lines import clean
 from clm_lite.formats.notation import (
     EMPTY,
     Item,
@@ -41,7 +42,7 @@ def read_rules(
 
     Unless the file is ``weighted``, each rule weighs 1. More than ``max_rules`` are refused.
     """
-    text = "\n".join(line.strip() for line in lines)
+    text = "\n".join(map(clean, lines))
     if count_rules(text) > max_rules:
         raise ValueError(f"{name} has more than {max_rules} rules: {how_to_raise('rules')}")
     try:

@@ -28,12 +28,7 @@ def clean(line: str) -> str:
 
 
 def read_lines(path: str | Path) -> list[str]:
-    """The cleaned lines of a file, or of standard input for ``-``. Blank lines keep their place."""
-    return [clean(line) for line in read_raw_lines(path)]
-
-
-def read_raw_lines(path: str | Path) -> list[str]:
-    """The lines of a file that may be packed, with their tabs and indentation."""
+    """The lines of a file that may be packed, or of standard input for ``-``, before ``clean``."""
     from xopen import xopen
 
     if str(path) == "-" and sys.stdin is None:

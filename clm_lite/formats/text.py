@@ -28,9 +28,7 @@ class Text:
     is_by_line: bool = True  # whether the rows are lines, and not sentences or trees of any length
     blanks: list[int] = field(default_factory=list)  # for each empty row, the sentences before it
     written: list[str] = field(default_factory=list)  # prose, until a model has cut it its own way
-    left_out: list[LeftOut] = field(
-        default_factory=list
-    )  # what that cut dropped, if it drops marks
+    left_out: list[LeftOut] = field(default_factory=list)  # the marks that this cut dropped
 
     def __len__(self) -> int:
         return len(self.sentences)

@@ -10,7 +10,7 @@ from clm_lite.pictures.markup import div, is_helper, number, scrolling, symbol_n
 
 MOST_ROWS = 20  # of each table
 FEWEST_EACH = 4  # rules shown for a symbol that has so many, in a table that is cut short
-CELL = "padding:0.15em 0.6em;white-space:nowrap"
+CELL = "padding:0.15em 0.6em;line-height:1.4;white-space:nowrap"
 
 Rule = tuple[str, ...]  # its parent, and then what that becomes
 
@@ -38,7 +38,7 @@ def rules_html(
         ),
     ]
     html = div("display:flex;flex-wrap:wrap;gap:1em 2em;align-items:flex-start", "".join(tables))
-    if any(is_helper(symbol) for rule in pairs for symbol in rule):
+    if any(is_helper(symbol) for rule in [roots, *pairs] for symbol in rule):
         note = "A name in ⟨ ⟩ is a helper symbol, which the conversion to normal form added."
         html += div("font-size:0.9em;margin-top:0.6em", note)
     return scrolling(html)
@@ -49,7 +49,7 @@ def _chosen(weights: Mapping[Any, float], start: Mapping[str, float]) -> list[Ru
     by_parent = defaultdict(list)
     for rule in weights:
         by_parent[rule[0]].append(rule)
-    parents = sorted(by_parent, key=lambda A: (is_helper(A), -start.get(A, 0)))
+    parents = sorted(by_parent, key=lambda A: (-start.get(A, 0), is_helper(A)))
     each = MOST_ROWS
     if len(weights) > MOST_ROWS:
         each = max(FEWEST_EACH, MOST_ROWS // len(parents))

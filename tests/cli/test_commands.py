@@ -254,7 +254,8 @@ def test_grammar_size_limits(cli, write, pcfg, text, tmp_path):
     chain = write("g.cfg", "\n".join(f"A{n} -> A{n + 1} | 'a'" for n in range(30)) + "\nA30 -> 'a'")
     cli("score", chain, text, "--max-rules", 100).assert_refused("normal form", "--max-rules")
     options = ["--grammar", pcfg, "--max-symbols", 3, "--out", tmp_path / "m"]
-    cli("train", "clm", text, *options).assert_refused("symbols", "--max-symbols")
+    known = write("known.txt", "kids watch birds\nzoë fish\n")
+    cli("train", "clm", known, *options).assert_refused("symbols", "--max-symbols")
 
 
 @pytest.mark.parametrize("stage", ["clm_lite.baselines.kneser_ney.adjusted_counts", "os.fsync"])
