@@ -56,8 +56,12 @@ def until_no_gain(
 
 def limit_for(train: Sequence[Sequence[Any]], limit: int) -> int:
     """Return the most passes over these sentences, given the ``limit`` for a large text."""
-    times = min(LARGE_TEXT / count_tokens(train), MOST_TIMES_LIMIT)
-    return max(limit, round(limit * times))
+    return round(limit * times_smaller(train))
+
+
+def times_smaller(train: Sequence[Sequence[Any]]) -> float:
+    """Return how many times these sentences fit into a large text: at least 1, and capped."""
+    return min(max(LARGE_TEXT / count_tokens(train), 1), MOST_TIMES_LIMIT)
 
 
 class Passes:

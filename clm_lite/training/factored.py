@@ -9,13 +9,20 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout
 
 from clm_lite._support.scoring import LanguageModel
-from clm_lite._support.stopping import Epochs, until_no_gain
+from clm_lite._support.stopping import (
+    Epochs,
+    Stopping,
+    is_interrupted,
+    times_smaller,
+    until_no_gain,
+)
 from clm_lite._support.training import FALLING, fit, seeded
 from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.score import backpropagate, log_scores
 from clm_lite.batched.spans import Ids
 from clm_lite.corpus import Sentence, Vocabulary
 from clm_lite.formats.text import Text
+from clm_lite.metrics import count_tokens
 from clm_lite.models.compositional import CompositionalModel
 from clm_lite.training.sentences import MIN_COUNT, train_and_valid
 
@@ -37,6 +44,7 @@ class GrammarSettings:
 
 
 SMALL_GRAMMAR = GrammarSettings(phrases=64, tags=128, members=1)
+TWO_STARTS_UNDER = 10_000  # words; a start then takes only seconds
 
 
 def factored_grammar(
@@ -52,7 +60,18 @@ def factored_grammar(
         "pcfg", train, held_out, limit=30, batch_size=SMALL_GRAMMAR.batch_size, patient_updates=128
     )
     settings = replace(SMALL_GRAMMAR, epochs=passes, seed=seed)
-    return induce_grammar(train, held_out, settings, vocabulary)
+    if not isinstance(passes, Stopping):
+        return induce_grammar(train, held_out, settings, vocabulary)
+
+    # A small text's softmaxes soon saturate, and then hold the grammar in a local optimum. Decay
+    # undoes that, but acts once for each update, so it grows as the updates of a pass get fewer.
+    settings = replace(settings, weight_decay=settings.weight_decay * times_smaller(train))
+    models = [induce_grammar(train, held_out, settings, vocabulary)]
+    if count_tokens(train) < TWO_STARTS_UNDER and not is_interrupted():
+        second = replace(settings, seed=seed + 1_000_000)  # far off, so that runs share none
+        models.append(induce_grammar(train, held_out, second, vocabulary))
+        models.sort(key=lambda model: -model.score(held_out).sum())
+    return models[0]
 
 
 class SymbolVectors(nn.Module):

@@ -12,6 +12,8 @@ import clm_lite
 from clm_lite import toy
 from clm_lite._support.stopping import Stopping, until_no_gain
 from clm_lite._support.training import FALLING, Falling, Halving, Schedule, fit
+from clm_lite.formats.text import as_text
+from clm_lite.training import factored
 
 pytestmark = pytest.mark.filterwarnings("error:training stopped")
 
@@ -132,11 +134,39 @@ def test_a_transformers_size_must_suit_its_heads():
 
 @pytest.mark.slow
 def test_the_default_grammar_comes_close_to_the_true_one(write):
-    true = clm_lite.load(write("g.pcfg", "S -> 'a' S 'b' [.3] | 'c' S 'd' [.3] | 'x' [.4]"))
-    model = clm_lite.train("pcfg", true.generate(300, seed=0))
+    """Each verb agrees with its own noun, however many clauses lie between them."""
+    rules = """
+        S -> One Does | Many Do
+        One -> a Owl 2/3 | a Owl Clause 1/3
+        Many -> some Owls 2/3 | some Owls Clause 1/3
+        Clause -> One Sees | Many See
+        Owl -> fox | hen | vole
+        Owls -> foxes | hens | voles
+        Does -> hides | waits
+        Do -> hide | wait
+        Sees -> hears | follows
+        See -> hear | follow"""
+    true = clm_lite.load(write("g.pcfg", rules))
+    model = clm_lite.train("pcfg", true.generate(500, seed=0))
     test = true.generate(300, seed=1)
     found, best = (clm_lite.evaluate(m, test, draws=1).perplexity for m in (model, true))
-    assert found < 1.05 * best
+    assert found < 1.04 * best
+
+
+@pytest.mark.parametrize("copies, starts, decay", [(1, 2, 0.05), (400, 1, 0.005)])
+def test_only_a_small_text_gets_more_decay_and_a_second_start(monkeypatch, copies, starts, decay):
+    made = []
+
+    def induce(train, held_out, settings, vocabulary):
+        place = len(made)  # the later start is the better one, but only on the held-out text
+        score = lambda text: np.array([place if text is held_out else -place])  # noqa: E731
+        made.append(SimpleNamespace(settings=settings, score=score))
+        return made[-1]
+
+    monkeypatch.setattr(factored, "induce_grammar", induce)
+    assert factored.factored_grammar(as_text(TEXT * copies), seed=0) is made[-1]
+    assert len({model.settings.seed for model in made}) == starts
+    assert made[0].settings.weight_decay == pytest.approx(decay)
 
 
 def test_the_warning_at_a_limit_is_not_glued_to_the_progress_bar(cli, text, tmp_path, monkeypatch):
