@@ -73,7 +73,9 @@ def write_rules(
     ``start`` is a symbol, or the weights of several. A comment lists each name that had to change.
     """
     names = _nltk_names(_symbols(rules))
-    lines = [f"# {new} stands for {old.strip()}" for old, new in names.items() if new != old]
+    lines = [
+        f"# {new} stands for {old.strip()}" for old, new in names.items() if new != old.strip()
+    ]
     if not isinstance(start, str):
         root = _unused_name("start", {*names, *names.values()})
         names = {root: root} | {A: A for A in start} | names
