@@ -130,7 +130,8 @@ def train_energies(
     trained = {}
     for name in ("clm25", "clm50"):
         composer, _ = train_em(grammar, text, getattr(settings, name), expect=collapsed.e_step)
-        parameters = {"X": composer.X[test_words], "W": composer.W, "u": composer.u}
+        parameters = composer.state_dict()
+        parameters["X"] = parameters["X"][test_words]
         trained[name] = {
             "parameters": {key: value.tolist() for key, value in parameters.items()},
             "e_step_error": e_step_error(grammar, collapsed, composer, sample),

@@ -62,7 +62,7 @@ class StanfordGrammar:
     dictionary: bool = False  # as in the authors' last version: tags and their chains weigh 1
     composer: Composer | None = None  # over ``vocabulary``
 
-    normalized = False  # the file's weights do not sum to 1
+    normalized = False  # a symbol's weights do not sum to 1
     is_large = True
 
     @property
@@ -156,7 +156,7 @@ class StanfordGrammar:
         lexicon = self.tag_weights(words).numpy()
         columns = dict(zip(rules.tags, lexicon.T, strict=True))
         sizes = {A: len(feet) for A, feet in rules.by_parent.items()}
-        sizes |= {tag: np.count_nonzero(column) for tag, column in columns.items()}
+        sizes |= {tag: int(np.count_nonzero(column)) for tag, column in columns.items()}
         size = sum(sizes[bottom] * len(tops) for bottom, tops in rules.chains.items())
         if size > limits.rules:
             raise ValueError(
@@ -189,7 +189,7 @@ class StanfordGrammar:
 
     @classmethod
     def from_record(cls, fields: Fields, tensors: Tensors, composer: Any = None) -> Self:
-        arrays = {name: table.numpy() for name, table in part_of("tables", tensors).items()}
+        arrays: Fields = {name: table.numpy() for name, table in part_of("tables", tensors).items()}
         model = cls(StanfordTables(**fields["names"], **arrays), fields["dictionary"])
         words = len(model.vocabulary)
         return replace(model, composer=parts.recorded_composer(fields, tensors, words, composer))

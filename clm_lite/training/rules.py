@@ -50,8 +50,9 @@ def use_grammar(text: Text, limits: Limits, grammar: Any, paper: bool = False) -
 
     spelling_of(grammar).warn_if_many_unknown(text.sentences)
     tensors = grammar.as_tensors(limits)
-    # A clm without a Z is not normalized, though its grammar may be.
-    is_pcfg = grammar.normalized or (getattr(grammar, "clm", None) and tensors.normalized)
+    is_pcfg = grammar.normalized
+    if not is_pcfg and getattr(grammar, "clm", None):  # it may lack a Z, and its grammar be a PCFG
+        is_pcfg = grammar.with_energies(tensors).normalized
     if not is_pcfg and not paper:
         raise ValueError(
             "this grammar is no PCFG, as with a dictionary lexicon: train it with --paper"

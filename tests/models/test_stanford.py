@@ -195,6 +195,19 @@ def test_a_clm_on_it_scores_as_its_tensors_did_in_training(composer, tmp_path):
     assert (abs(scores - grammar.score(text, unknown="class")) > 1e-3).all()
 
 
+def test_a_clm_hands_on_the_grammar_as_it_got_it():
+    """These weights happen to sum to about 1, as the real ones do."""
+    rules = [("ROOT", "S", ".$$.", 1), ("@S", "N", "N", 1)]
+    seen = [(".$.", ".$$.", 500), ("owls", "N", 900), ("mice", "N", 300)]
+    grammar = model_of(tables_of(rules, [("S", "@S", 1)], seen, [("UNK", "N", 60)]))
+    assert grammar.core.as_tensors(clm_lite.Limits()).normalized
+    train = partial(clm_lite.train, "clm", ["owls mice"] * 2, epochs=1)
+    first = train(grammar=grammar, paper=True)
+    assert train(grammar=first, paper=True).score(["mice owls"]) == first.score(["mice owls"])
+    with pytest.raises(ValueError, match="no PCFG"):
+        train(grammar=first)
+
+
 def test_a_vector_weighs_a_split_by_the_unary_chains_above_it_too():
     """With no energies, the two helpers below weigh the same, but only one has S and VP above."""
     tables = tables_of(
