@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from clm_lite.cli.arguments import make_parser
+from clm_lite.cli.commands import call
 from clm_lite.cli.rows import OUTPUT, print_rows
 
 
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            arguments.run(arguments)
+            call(**vars(arguments))
         print_rows("")  # whatever still waits to be written
         return 0
     except OSError as error:

@@ -52,7 +52,7 @@ class Parser(argparse.ArgumentParser):
     """Its errors are one line. An option that is not given is left to the library's default."""
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+        super().__init__(argument_default=argparse.SUPPRESS, **settings)
         self.switch = partial(self.add_argument, action="store_true")
         self.count = partial(self.add_argument, type=_count, metavar="N")
         self.integer = partial(self.add_argument, type=int, metavar="N")
@@ -81,13 +81,14 @@ def make_parser() -> Parser:
         (commands.evaluate, _evaluate),
         (commands.compare, _compare),
         (commands.reproduce, _reproduce),
+        (classroom.handouts, _handouts),
+        (classroom.grade, _grade),
+        (classroom.totals, _totals),
     ]
     for run, add_arguments in table:
         command = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        command.argument_default = argparse.SUPPRESS
-        command.set_defaults(run=partial(commands.call, run))
+        command.set_defaults(run=run)
         add_arguments(command)
-    classroom.add_commands(subparsers)
     return parser
 
 
@@ -177,6 +178,28 @@ def _reproduce(parser: Parser) -> None:
     _reading(parser)
 
 
+def _handouts(parser: Parser) -> None:
+    parser.path("masters", help="the folder of masters, such as assignments")
+    parser.path("--out", required=True, help="the folder to write them to")
+
+
+def _grade(parser: Parser) -> None:
+    parser.path("path", metavar="master", help="the assignment's master notebook")
+    download = "the download from Canvas or Moodle, or a folder with one entry for each student"
+    parser.path("submissions", help=download)
+    parser.path("--out", required=True, help="the folder for the results")
+    limit = "the limit for each cell and each check (default: 30)"
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help=limit)
+    parser.path("--worksheet", metavar="CSV", help="Moodle's grading worksheet, for the upload")
+    freedom = "let the students' code read and change your files, and use your network"
+    parser.switch("--unconfined", help=freedom)
+
+
+def _totals(parser: Parser) -> None:
+    parser.path("path", metavar="master", help="the assignment's master notebook")
+    parser.path("results", help="the folder that holds grades.csv")
+
+
 def _measuring(parser: Parser) -> None:
     _text(parser)
     parser.add_argument("--decoder", choices=["best", "mbr"], help=DECODER)
@@ -206,6 +229,7 @@ def _reading(parser: Parser, *more_limits: str) -> None:
 
 
 def _limits(parser: Parser, *names: str) -> None:
+    parser.set_defaults(reader=None)  # which ``call`` makes of these options
     option = parser.add_argument_group("limits").add_argument
     for name in names:
         summary = f"refuse more than N {LIMITS[name]} (default: {getattr(DEFAULT_LIMITS, name)})"

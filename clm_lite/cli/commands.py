@@ -4,9 +4,8 @@ import json
 import math
 import sys
 import warnings
-from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,12 +56,13 @@ class Reader:
         return model, Rows(model.split(text), self.up_to)
 
 
-def call(command: Callable[..., None], arguments: Namespace) -> None:
-    """Call a command with a ``Reader`` for the shared options, and with its own by name."""
-    given = {name: value for name, value in vars(arguments).items() if name != "run"}
-    limits = {name[4:]: given.pop(name) for name in list(given) if name.startswith("max_")}
-    shared = {field.name: given.pop(field.name) for field in fields(Reader) if field.name in given}
-    command(Reader(Limits(**limits), **shared), **given)
+def call(run: Callable[..., None], **given: Any) -> None:
+    """Run a command on its arguments, with a ``Reader`` in place of those that commands share."""
+    if "reader" in given:
+        limits = {name[4:]: given.pop(name) for name in list(given) if name.startswith("max_")}
+        shared = {name: given.pop(name) for name in given.keys() & vars(Reader())}
+        given["reader"] = Reader(Limits(**limits), **shared)
+    run(**given)
 
 
 def train(reader: Reader, kind: Any, text: list[str], **options: Any) -> None:
