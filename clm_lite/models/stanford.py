@@ -177,6 +177,12 @@ class StanfordGrammar:
     def as_rules(self, limits: Limits) -> NoReturn:
         raise ValueError(WORD_CLASSES)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        tables = self.tables
+        sizes = {"symbols": len(tables.symbols), "rules": len(tables.binary) + len(tables.unary)}
+        return sizes | ({"dim": self.composer.dim} if self.composer else {})
+
     def record(self) -> tuple[Fields, Tensors]:
         fields, tensors = parts.composer_record(self.composer)
         fields |= {"kind": "stanford", "dictionary": self.dictionary, "names": {}}
