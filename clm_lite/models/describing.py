@@ -1,5 +1,6 @@
 """What ``clm-lite info`` prints: what a model is, what it can do, and how it was trained."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,12 +58,26 @@ def abilities(model: Model) -> dict[str, bool]:
 
 
 def _open(path: Path, limits: Limits) -> tuple[Any, Fields]:
+    """``open_model``, with the book's classes for a reader's own: fit to describe, not to score."""
     if not (path.is_file() and is_saved_model(path)):
         return open_model(path, limits)
-    from clm_lite.models.parts import with_stand_ins  # imports torch
+    import torch
+
+    from clm_lite.batched.factored import FactoredGrammar
+
+    def uniform(start: torch.Tensor, lexicon: torch.Tensor, **_: Any) -> FactoredGrammar:
+        shape = (2, 1, len(start), len(start) - lexicon.shape[1])
+        return FactoredGrammar(start, lexicon, start.new_full(shape, 1 / len(start)))
 
     fields, tensors = read_record(path)
-    return from_record(*with_stand_ins(fields, tensors)), fields
+    changed = dict(fields)
+    if fields.get("composer") == "own":
+        changed["composer"] = "paper"
+        tensors = {key: table for key, table in tensors.items() if not key.startswith("composer.")}
+        tensors |= {f"composer.{name}": torch.zeros(fields["dim"]) for name in "XWu"}
+    own = {"grammar": uniform} if fields.get("grammar") == "own" else {}
+    with warnings.catch_warnings(action="ignore"):  # that it was trained with another class
+        return from_record(changed, tensors, **own), fields
 
 
 def _reading(model: Model) -> Iterator[Fact]:
@@ -80,7 +95,8 @@ def _reading(model: Model) -> Iterator[Fact]:
 def _own_parts(fields: Fields) -> Iterator[Fact]:
     """The kind of grammar and the composer, and how to open a model with the reader's own."""
     for part in ("grammar", "composer"):
-        if name := fields.get(f"{part}_class"):
+        names = [record.get(f"{part}_class") for record in [fields, *fields.get("members", [])]]
+        if name := next(filter(None, names), None):
             settings = fields.get(f"{part}_settings", {})
             listed = "".join(f", {key}={value}" for key, value in settings.items())
             given = f"partial({name}{listed})" if settings else name

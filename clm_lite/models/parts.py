@@ -3,8 +3,6 @@
 import warnings
 from typing import Any
 
-import torch
-
 from clm_lite.batched.composers import Composer, PaperComposer, RichComposer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.factored import FactoredGrammar
@@ -38,26 +36,6 @@ def find_class(part: str, fields: Fields, given: Any) -> Any:
     if given_name != name:
         warnings.warn(f"it was trained with {name}, and not with {given_name}", stacklevel=2)
     return given
-
-
-def with_stand_ins(fields: Fields, tensors: Tensors) -> tuple[Fields, Tensors]:
-    """The record with the book's classes for a reader's own: fit to describe, but not to score."""
-    stand_ins: dict[str, tuple[str, Tensors]] = {}
-    if fields.get("grammar") == "own":
-        start, lexicon = tensors["grammar.start"], tensors["grammar.lexicon"]
-        symbols = len(start)
-        children = start.new_full((2, 1, symbols, symbols - lexicon.shape[1]), 1 / symbols)
-        stand_ins["grammar"] = (
-            "factored",
-            {"start": start, "lexicon": lexicon, "children": children},
-        )
-    if fields.get("composer") == "own":
-        stand_ins["composer"] = "paper", dict.fromkeys("XWu", torch.zeros(fields["dim"]))
-    for part, (name, tables) in stand_ins.items():
-        fields = fields | {part: name}
-        tensors = {key: table for key, table in tensors.items() if not key.startswith(f"{part}.")}
-        tensors |= {f"{part}.{key}": table for key, table in tables.items()}
-    return fields, tensors
 
 
 def composer_record(composer: Composer | None) -> tuple[Fields, Tensors]:

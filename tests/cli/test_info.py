@@ -80,6 +80,12 @@ def test_own_classes_are_named_and_not_needed(info, tmp_path):
     assert (facts["kind"], facts["scores"]) == ("pcfg", "log probabilities")
     assert (facts["phrase symbols"], facts["tags"]) == ("16", "32")
 
+    members = [grammar, clm_lite.train("ngram", TEXT)]
+    clm_lite.train("mixture", toy.sample_text(20, seed=1), models=members, out=tmp_path / "mixed")
+    mixed = info(tmp_path / "mixed")
+    assert (mixed["kind"], mixed["grammar"]) == ("mixture", facts["grammar"])
+    assert float(mixed["weight 1 (pcfg)"]) + float(mixed["weight 2 (ngram)"]) == pytest.approx(1)
+
     options = {"composer": partial(Scaled, scale=9), "dim": 3, "epochs": 1, "paper": True}
     clm_lite.train("clm", TEXT, grammar=grammar, out=tmp_path / "clm", **options)
     facts = info(tmp_path / "clm")
