@@ -29,7 +29,7 @@ Record.mangling_args = property(lambda record: ("Record", (record.name,)))
 
 
 def compiled(fastmath: bool = False) -> Callable[[Loop], Loop]:
-    """Like ``njit``. The loop may use only what is defined in its own folder's modules."""
+    """Like ``njit``. The loop may use only what is defined in its own folder, or in this one."""
 
     def decorate(loop: Loop) -> Loop:
         dispatcher: Any = numba.njit(fastmath=fastmath)(loop)
@@ -67,5 +67,5 @@ class _Cache(caching.NullCache):
 
 @cache
 def _hash_of_modules(folder: Path) -> str:
-    paths = sorted({*folder.glob("*.py"), Path(__file__)})
+    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -43,7 +43,7 @@ def start(*kinds, install=PACKAGE.parent, before=(), script=INSIDE, **variables)
     return subprocess.Popen(command, cwd=install, env=inherited | variables, stdout=subprocess.PIPE)
 
 
-def loops_compiled(process):
+def number_printed(process):
     printed, _ = process.communicate()
     assert process.returncode == 0
     return int(printed)
@@ -58,24 +58,24 @@ def install(tmp_path):
 @pytest.mark.slow
 def test_processes_that_follow_one_another_get_the_loops_for_their_own_lanes(tmp_path):
     for kind in KINDS:  # each is the first record type of its process
-        assert loops_compiled(start(kind, CLM_CACHE_DIR=tmp_path)) == 1
+        assert number_printed(start(kind, CLM_CACHE_DIR=tmp_path)) == 1
     for order in [KINDS, KINDS[::-1]]:
-        assert loops_compiled(start(*order, CLM_CACHE_DIR=tmp_path)) == 0
-    assert loops_compiled(start("float64x4", *KINDS, CLM_CACHE_DIR=tmp_path)) == 1
+        assert number_printed(start(*order, CLM_CACHE_DIR=tmp_path)) == 0
+    assert number_printed(start("float64x4", *KINDS, CLM_CACHE_DIR=tmp_path)) == 1
 
 
 @pytest.mark.slow
 def test_processes_that_compile_at_once_keep_all_their_loops(tmp_path):
     orders = [[ONE], [EIGHT], [EIGHT_SINGLE, ONE], [EIGHT, EIGHT_SINGLE]]
     for process in [start(*order, CLM_CACHE_DIR=tmp_path) for order in orders]:
-        loops_compiled(process)
-    assert loops_compiled(start(*KINDS, CLM_CACHE_DIR=tmp_path)) == 0
+        number_printed(process)
+    assert number_printed(start(*KINDS, CLM_CACHE_DIR=tmp_path)) == 0
 
 
 @pytest.mark.slow
 def test_a_loop_is_compiled_again_if_its_file_is_cut_short_or_a_module_changes(install, tmp_path):
     def run():
-        return loops_compiled(start(ONE, install=install, CLM_CACHE_DIR=tmp_path))
+        return number_printed(start(ONE, install=install, CLM_CACHE_DIR=tmp_path))
 
     run()
     for path in (tmp_path / "loops").iterdir():
@@ -84,6 +84,15 @@ def test_a_loop_is_compiled_again_if_its_file_is_cut_short_or_a_module_changes(i
     with (install / "clm_lite" / "batched" / "lanes.py").open("a") as file:
         file.write("# another release\n")
     assert run() == 1
+
+
+@pytest.mark.slow
+def test_a_loop_in_another_folder_also_depends_on_the_lanes(install):
+    script = "import clm_lite.treebank.hypergraph as h; print(int(h.inside._cache.source, 16))"
+    before = number_printed(start(install=install, script=script))
+    with (install / "clm_lite" / "batched" / "lanes.py").open("a") as file:
+        file.write("# another release\n")
+    assert number_printed(start(install=install, script=script)) != before
 
 
 @pytest.mark.slow
@@ -102,7 +111,7 @@ def test_a_read_only_install_works_with_a_read_only_home(install, tmp_path):
 
     def run(**variables):
         options = {"install": install, "before": before, "script": denied + INSIDE}
-        return loops_compiled(start(ONE, HOME=home, **options, **variables))
+        return number_printed(start(ONE, HOME=home, **options, **variables))
 
     assert run() == 1
     assert [run(CLM_CACHE_DIR=tmp_path / "cache") for _ in range(2)] == [1, 0]
