@@ -24,7 +24,7 @@ lint: $(READY)
 # Runs the chapters and stores their outputs. For one: make notebooks ONLY=notebooks/02_inside.ipynb
 notebooks: $(READY)
 	$(BIN)/jupyter nbconvert --to notebook --execute --inplace $(or $(ONLY),notebooks/*.ipynb) \
-		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.coalesce_streams=True
+		--ExecutePreprocessor.record_timing=False --coalesce-streams
 
 bench: $(READY)
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt

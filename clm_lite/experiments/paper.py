@@ -98,7 +98,7 @@ def paper_trial(test: Sequence[Sentence], draws: int, swaps: float = 0.5) -> Tri
 
 def run_row(row: str, corpus: Corpus, settings: PaperSettings) -> Outcome:
     """Train one row's model, and score the test text and its distorted copies."""
-    model = train_row(row, corpus, settings)
+    model: Any = train_row(row, corpus, settings)
     trial = paper_trial(corpus.test, settings.draws)
     if row not in BASELINE_ROWS:
         return trial.run(Remembered(model).score, COMPOSITIONAL.levels)
