@@ -34,6 +34,8 @@ class LanguageModel(Protocol):
     ``as_rules(limits)``                   the same for a grammar file
     ``as_tensors(limits)``                 its grammar alone, for energies to be trained on
     ``with_energies(clm)``, ``clm``        itself with those energies; the tensors that have them
+    ``with_dictionary()``                  itself with the paper's lexicon, and no energies
+    ``has_every_rule``                     whether any sentence has a tree, which saves checking
     ``is_large``                           whether EM can afford to fill its charts only once
     ====================================== =====================================================
     """
