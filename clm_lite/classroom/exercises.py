@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from clm_lite.classroom.answers import FUNCTIONS, VALUES
-from clm_lite.classroom.answers.cases import chart_entries
 from clm_lite.classroom.checks import expect
+from clm_lite.classroom.exercise_cases import FUNCTIONS, chart_entries
+from clm_lite.classroom.exercise_values import VALUES
 from clm_lite.grammar import Grammar
 
 
