@@ -1,6 +1,6 @@
-"""The project's form of a grammar, and the functions that stand in for a student's.
+"""What the project supplies: a form of grammar, a composer, a text, and stand-in functions.
 
-Those of stage 1 treat the whole chart as one array, which the handout does not ask for.
+The stand-ins for stage 1 treat the whole chart as one array, which the handout does not ask for.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,12 @@ import torch
 from torch import Tensor, nn
 
 from clm_lite.batched import inside as batched
+from clm_lite.batched.composers import Composer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.spans import Batch
 from clm_lite.chart import Chart
+from clm_lite.corpus import Vocabulary
+from clm_lite.experiments.download import load_corpus
 from clm_lite.grammar import Grammar
 
 _switched_off: set[str] = set()
@@ -56,6 +59,40 @@ def as_grammar(tables: Tables, words: Sequence[Any] | None = None) -> Grammar:
         {(names[A], names[B], names[C]): float(v) for (A, B, C), v in np.ndenumerate(rules)},
         {(names[A], spelled[w]): float(v) for (w, A), v in np.ndenumerate(lexicon)},
     )
+
+
+class _SmallComposer(Composer):
+    def __init__(self, words: int, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+        self.vectors = nn.Embedding(words, dim)
+        self.parent = nn.Linear(2 * dim, dim)
+        self.energy = nn.Linear(dim, 1)
+
+    def leaves(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        return self.vectors(ids), self.energy(self.vectors(ids))[:, 0]
+
+    def compose(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        parents = self.parent(torch.cat([left, right], dim=1)).tanh()
+        return parents, self.energy(parents)[:, 0]
+
+
+def fixed_composer(words: int) -> Composer:
+    """A small composer in float64, with the same random weights on every machine."""
+    composer = _SmallComposer(words, dim=3).double()
+    random = np.random.default_rng(0)
+    for weights in composer.parameters():
+        weights.detach().copy_(torch.tensor(random.uniform(-1.5, 1.5, tuple(weights.shape))))
+    return composer
+
+
+def real_text() -> tuple[list[Any], list[Any], list[str]]:
+    """The corpus's sentences of 2 to 10 words, as numbers: training, validation, and the words."""
+    corpus = load_corpus()
+    texts = [[s for s in text if 2 <= len(s) <= 10] for text in (corpus.train, corpus.valid)]
+    vocabulary = Vocabulary.from_sentences(texts[0], min_count=3)
+    train, valid = (list(map(vocabulary.encode, text)) for text in texts)
+    return train, valid, ["rare", *vocabulary.words[1:]]
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from traitlets.config import Config
 from wrong_solutions import PROJECT_MISTAKES
 
 from clm_lite import induce
-from clm_lite.classroom import project, stages
+from clm_lite.classroom import project
 from clm_lite.classroom.checks import expect
 from clm_lite.inside import inside
 from clm_lite.outside import outside
@@ -155,7 +155,7 @@ def test_a_function_comes_with_its_constants(tmp_path, monkeypatch, capsys):
 
 def test_a_stage_that_loops_is_stopped_and_named(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stages, "SECONDS", 0.3)
+    monkeypatch.setattr(project, "SECONDS", 0.3)
     loops = {
         "p1_inside": "def inside(*_):\n  while True:\n    try: 1 / 0\n    except Exception: pass",
         "p1_outside": "N = 0\nwhile True: N += 1\ndef outside(*_): return {}[N]",
