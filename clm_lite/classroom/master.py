@@ -4,6 +4,7 @@ import ast
 import re
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from logging import CRITICAL, Logger
 from math import isclose
 from pathlib import Path
@@ -14,6 +15,7 @@ from nbformat import NotebookNode
 from nbgrader import preprocessors
 from nbgrader.utils import is_grade, is_solution
 
+from clm_lite._support.files import write_atomically
 from clm_lite.classroom.cells import Cell, as_cell, assigned, statements
 
 # nbgrader's own steps for a student version, less those that need its database.
@@ -27,16 +29,15 @@ HANDOUT_STEPS = [
     preprocessors.ComputeChecksums,
 ]
 # A line such as: hidden_checks("long sentences")  # 2 points
-_GROUP = re.compile(r'^(\w+\("([^"\n]+)"\)) +# (\d+(?:\.\d+)?) points?$', re.MULTILINE)
+_GROUP = re.compile(r"""(?im)^(\w+\(["']([^"\n]+)["']\)) *# *(\d*\.?\d+) points? *$""")
 # A heading such as: ## 2. Shallow trees (3 points)
 _HEADING = re.compile(r"^## (.*?)(?: \((\d+(?:\.\d+)?) points?\))? *$", re.MULTILINE)
 # Anything like the lines around a secret, such as ### BEGIN SOLUTION, even if it is mistyped.
 _MARKER = re.compile(r"(?im)^[\s#]*(begin|end)[\s_-]*(solution|hidden|mark scheme)")
 _MISTYPED = "would give away a solution or a hidden check: look at its BEGIN and END lines"
 _TOTAL = re.compile(r"(?<=There are )[\d.]+(?= points\.)")
-_LINK = re.compile(
-    r"!?\[(?P<text>[^]]*)\]\((?P<path>[^):#\s]+\.[a-z]{2,5})(#\S*)?\)"
-)  # to a local file
+# A link to a local file.
+_LINK = re.compile(r"!?\[(?P<text>[^]]*)\]\((?P<path>[^):#\s]+\.[a-z]{2,5})(#\S*)?\)")
 _SILENT = Logger("nbgrader", CRITICAL)  # it logs the whole of a faulty cell before it raises
 
 
@@ -233,17 +234,17 @@ def _refuse_slips(master: Master) -> None:
             raise ValueError(f"{master.path}: “{title}” says {points} points, but has {given:g}")
 
 
-def handout_files(master: Master) -> dict[str, bytes]:
+def _handout_files(master: Master) -> list[tuple[str, bytes]]:
     """The handout, and then the files that it links to, which go beside it."""
     _refuse_slips(master)
-    files = {master.path.name: b""}
+    linked = []
 
     def beside(link: re.Match[str]) -> str:
         target = master.path.parent / unquote(link["path"])
         if not target.is_file():
             return link["text"]
         if b"BEGIN SOLUTION" not in target.read_bytes():  # another master has its own handout
-            files[target.name] = target.read_bytes()
+            linked.append((target.name, target.read_bytes()))
         return link[0].replace(f"]({link['path']}", f"]({quote(target.name)}")
 
     handout = deepcopy(master.handout)
@@ -256,16 +257,18 @@ def handout_files(master: Master) -> dict[str, bytes]:
         if not cell.is_code:
             public.source = _TOTAL.sub(f"{master.points:g}", public.source)
             public.source = _LINK.sub(beside, public.source)
-    return files | {master.path.name: (nbformat.writes(handout) + "\n").encode()}
+    return [(master.path.name, (nbformat.writes(handout) + "\n").encode()), *linked]
 
 
 def write_handouts(masters: list[Master], out: Path) -> list[Path]:
     """Write each handout under its master's name, but never over a file that differs from it."""
-    files = {out / name: text for master in masters for name, text in handout_files(master).items()}
-    for path, content in files.items():
+    files: dict[Path, bytes] = {}
+    for name, content in chain.from_iterable(map(_handout_files, masters)):
+        path = out / name
+        if files.setdefault(path, content) != content:
+            raise ValueError(f"the handouts need two different files called {name}: rename one")
         if path.exists() and path.read_bytes() != content:
             raise FileExistsError(f"{path} exists and differs: move it, or choose another folder")
-    out.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
-        path.write_bytes(content)
+        write_atomically(path, content)
     return list(files)

@@ -21,7 +21,7 @@ from coursework import (
 )
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from clm_lite.classroom.master import write_handouts
+from clm_lite.classroom.master import read_master, write_handouts
 from clm_lite.cli import main
 
 MASTER = ASSIGNMENTS / "1-trees.ipynb"
@@ -104,6 +104,25 @@ def test_a_slip_in_a_new_question_gets_one_line_and_no_handout(
     assert message in line
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "hidden_checks('a long chain')  # 0.5 points",
+        'hidden_checks("a long chain")  # 0.5 points ',
+        'hidden_checks("a long chain") #.5 Points',
+    ],
+)
+def test_a_group_earns_its_own_points_however_its_line_is_typed(line, tmp_path):
+    master = with_new_questions()
+    check = master.cells[-1]
+    check.source, changes = re.subn(r'hidden_checks\("a long chain.*', line, check.source)
+    assert changes == 1
+    hand_in(tmp_path / MASTER.name, master)
+    groups = read_master(tmp_path / MASTER.name).checks[-1].groups
+    points = {group.name: group.points for group in groups}
+    assert points == {"the visible checks": 0.5, "four words": 1, "a long chain": 0.5}
+
+
 def test_a_new_question_may_begin_as_a_copy_of_another(tmp_path):
     master = with_new_questions()
     for new, old in zip(master.cells[-3:], master.cells[2:5], strict=True):
@@ -135,6 +154,17 @@ def test_a_handout_keeps_the_questions_pictures_and_none_of_the_answers(tmp_path
     assert files.keys() == {MASTER.name, "2-inside.ipynb", "figure.png"}
     assert "SHOWN" in files[MASTER.name]
     assert not re.search("SECRET|BEGIN SOLUTION", "".join(files.values()))
+
+
+@pytest.mark.parametrize("second", [MASTER.name, "2-inside.ipynb"])
+def test_a_linked_file_never_replaces_another_of_its_name(second, tmp_path, capsys):
+    masters = {name: nbformat.read(ASSIGNMENTS / name, 4) for name in {MASTER.name, second}}
+    for name, folder in [(MASTER.name, "old"), (second, "new")]:
+        masters[name].cells[0].source += f"\n![]({folder}/tree.png)"
+        hand_in(tmp_path / "masters" / folder / "tree.png", folder)
+        hand_in(tmp_path / "masters" / name, masters[name])
+    assert not hand_out(masters[MASTER.name], tmp_path, status=1).parent.exists()
+    assert "two different files called tree.png" in capsys.readouterr().err
 
 
 def test_every_link_in_a_handout_opens(tmp_path):
