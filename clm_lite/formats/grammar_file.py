@@ -23,6 +23,7 @@ from clm_lite.formats.notation import (
     refusal,
 )
 
+READS_PROSE = "# Its words were cut from prose."  # a comment that we write and heed, and NLTK skips
 TOLERANCE = 0.01  # NLTK's, so that three rules of 0.333 pass
 NLTK_NAME = r"[\w/][\w/^<>-]*"  # the symbols that NLTK can read
 

@@ -12,7 +12,13 @@ from clm_lite._support.files import check_output, is_unedited, signed, write_ato
 from clm_lite.batched.factored import FactoredGrammar
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.sample import symbol_masses
-from clm_lite.formats.grammar_file import Production, check_rule_count, grammar_suffix, write_rules
+from clm_lite.formats.grammar_file import (
+    READS_PROSE,
+    Production,
+    check_rule_count,
+    grammar_suffix,
+    write_rules,
+)
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.model_file import is_saved_model
 from clm_lite.formats.notation import Item
@@ -35,7 +41,7 @@ def check_before_training(check_rules: Callable[[], None], path: Path) -> None:
         raise _refusal(path, error) from None
 
 
-def save_grammar(model: Any, path: Path, limits: Limits) -> None:
+def save_grammar(model: Any, path: Path, limits: Limits, reads_prose: bool) -> None:
     """Write rules that NLTK reads, and that ``load`` reads as a model with the same scores."""
     _check_replaceable(path)
     try:
@@ -46,6 +52,8 @@ def save_grammar(model: Any, path: Path, limits: Limits) -> None:
         text = write_rules(start, rules, weighted=model.normalized)
     except ValueError as error:
         raise _refusal(path, error) from None
+    if reads_prose:
+        text = f"{READS_PROSE}\n{text}"
     write_atomically(path, signed(text, "# {}"))
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from clm_lite.formats.grammar_file import TOLERANCE, grammar_suffix, read_rules
+from clm_lite.formats.grammar_file import READS_PROSE, TOLERANCE, grammar_suffix, read_rules
 from clm_lite.formats.limits import Limits
 from clm_lite.formats.lines import read_lines
 from clm_lite.formats.model_file import Fields, is_saved_model, read_record
@@ -34,7 +34,7 @@ def open_model(path: str | Path | Grammar, limits: Limits, **own: Any) -> tuple[
         return StanfordGrammar(read_stanford(stanford_path(path))), {"prose": True}
     if path.is_dir():
         raise ValueError(f"{path} is a folder, not a model or a grammar")
-    return _written(path, limits), {}
+    return _written(path, limits)
 
 
 def _shipped(name: str) -> tuple[Any, Fields]:
@@ -56,16 +56,18 @@ def _saved(path: Path, **own: Any) -> tuple[Any, Fields]:
         raise ValueError(f"{path} cannot be loaded: {error}") from error
 
 
-def _written(path: Path, limits: Limits) -> WrittenGrammar:
+def _written(path: Path, limits: Limits) -> tuple[WrittenGrammar, Fields]:
     suffix = grammar_suffix(path)
     if suffix is None:
         fault = "is not a clm-lite model, or it is cut short" if path.stat().st_size else "is empty"
         raise ValueError(f"{path} {fault}. A grammar file's name must end in .pcfg or .cfg")
-    start, rules = read_rules(read_lines(path), str(path), suffix == ".pcfg", limits.rules)
+    lines = read_lines(path)
+    start, rules = read_rules(lines, str(path), suffix == ".pcfg", limits.rules)
     try:
-        return WrittenGrammar(NormalForm.convert(start, rules, limits.rules), suffix == ".pcfg")
+        form = NormalForm.convert(start, rules, limits.rules)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+    return WrittenGrammar(form, suffix == ".pcfg"), {"prose": True} if READS_PROSE in lines else {}
 
 
 def _from_tables(grammar: Grammar, limits: Limits) -> WrittenGrammar:

@@ -332,7 +332,7 @@ class Model:
         if grammar_suffix(path):
             from clm_lite.models.grammar_text import save_grammar  # imports torch
 
-            save_grammar(self.core, path, self.limits)
+            save_grammar(self.core, path, self.limits, self.reads_prose)
             return
         check_writable(path)
         fields, tensors = self._part("record", "cannot be saved")()

@@ -171,6 +171,16 @@ def test_a_name_that_nltk_cannot_read_is_spelled_out(write, tmp_path):
     assert clm_lite.load(tmp_path / "out.pcfg").score(["a c d"]) == model.score(["a c d"])
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_saved_grammar_still_reads_prose(write, tmp_path):
+    prose = clm_lite.read(write("t.txt", "Kids fish. Kids sleep."), format="prose")
+    grammar = write("g.cfg", "S -> 'Kids' V '.'\nV -> 'fish' | 'sleep'")
+    model = clm_lite.train("pcfg", prose, grammar=grammar, out=tmp_path / "g.pcfg")
+    nltk.PCFG.fromstring((tmp_path / "g.pcfg").read_text())
+    for reader in (model, clm_lite.load(tmp_path / "g.pcfg")):
+        assert exp(reader.score(["Kids fish."])[0]) == pytest.approx(0.5)
+
+
 def test_a_cfg_is_saved_without_weights(write, tmp_path):
     model = clm_lite.load(write("g.cfg", VERBS))
     model.save(tmp_path / "out.cfg")
