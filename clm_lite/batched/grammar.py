@@ -157,5 +157,8 @@ class TensorGrammar:
         self, dtype: torch.dtype | None = None, device: torch.device | str | None = None
     ) -> Self:
         """The same grammar in another precision or on another device."""
-        moved = {name: table.to(device, dtype) for name, table in self.weights().items()}
+        moved = {
+            name: table.to(device, dtype if table.is_floating_point() else None)
+            for name, table in self.tensors().items()
+        }
         return replace(self, **moved)

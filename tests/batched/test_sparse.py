@@ -123,3 +123,9 @@ def test_a_viterbi_chart_is_freed_as_soon_as_its_tree_is_found(grammar, monkeypa
         CompositionalModel(Vocabulary("abcd"), grammar).forest(tuple("abc")).best_tree() is not None
     )
     assert [chart() for chart in charts] == [None]
+
+
+def test_every_table_moves_to_a_device_and_only_weights_change_precision(grammar):
+    moved = grammar.to(torch.float32, "meta")
+    assert all(table.is_meta for table in moved.tensors().values())
+    assert (moved.rules.dtype, moved.rule_weights.dtype) == (torch.int64, torch.float32)
