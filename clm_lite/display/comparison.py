@@ -1,7 +1,6 @@
 """The table that ``compare`` returns: as text, as a plot, and in files."""
 
 from hashlib import sha256
-from io import BytesIO
 from math import ceil, isfinite, isnan
 from pathlib import Path
 from textwrap import fill
@@ -11,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from clm_lite._support.files import as_plain, check_output, write_atomically
+from clm_lite.display.showing import as_png
 from clm_lite.evaluation.comparison import DIFFERENCE, ENTROPY
 from clm_lite.pictures.markup import PALETTE
 
@@ -121,9 +121,8 @@ def write_comparison(out: Path, table: pd.DataFrame) -> tuple[Path, Path]:
     """Write the CSV file and the plot, and return their ``comparison_paths``."""
     csv, png = comparison_paths(out)
     content = comparison_csv(table).encode()
-    picture = BytesIO()
-    comparison_figure(table).savefig(picture, dpi=200, metadata={"Source": _stamp(content)})
-    write_atomically(png, picture.getvalue())
+    picture = as_png(comparison_figure(table), dpi=200, metadata={"Source": _stamp(content)})
+    write_atomically(png, picture)
     write_atomically(csv, content)
     return csv, png
 

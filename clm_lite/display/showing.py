@@ -81,10 +81,16 @@ def show_figure(fig: "Figure", caption: str, alt: str) -> None:
     """
     import matplotlib.pyplot as plt
 
-    png = BytesIO()
-    fig.savefig(png, format="png", dpi=100 * SHARPNESS, facecolor="white")
+    png = as_png(fig, dpi=100 * SHARPNESS, facecolor="white")
     plt.close(fig)
-    show_image(png.getvalue(), "image/png", 100 * fig.get_figwidth(), caption, alt)
+    show_image(png, "image/png", 100 * fig.get_figwidth(), caption, alt)
+
+
+def as_png(figure: "Figure", **options: Any) -> bytes:
+    """The content of a PNG file. The ``options`` are those of ``savefig``."""
+    png = BytesIO()
+    figure.savefig(png, format="png", **options)
+    return png.getvalue()
 
 
 def show_image(image: bytes, media_type: str, width: float, caption: str, alt: str) -> None:

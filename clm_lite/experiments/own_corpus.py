@@ -21,6 +21,7 @@ from clm_lite.batched.induce import InductionSettings, best_pass
 from clm_lite.corpus import UNKNOWN, Words, word_counts
 from clm_lite.display import PALETTE
 from clm_lite.display.comparison import comparison_csv, comparison_text
+from clm_lite.display.showing import as_png
 from clm_lite.evaluation.comparison import (
     ENTROPY,
     PERPLEXITY,
@@ -35,7 +36,7 @@ from clm_lite.experiments import paper
 from clm_lite.experiments.cache import Remembered, cached
 from clm_lite.experiments.download import Corpus
 from clm_lite.experiments.fair import with_one_vocabulary
-from clm_lite.experiments.paper import COLUMNS, FIGURE_LEVELS, ROWS, PaperSettings, as_png, table2
+from clm_lite.experiments.paper import COLUMNS, FIGURE_LEVELS, ROWS, PaperSettings, table2
 from clm_lite.experiments.results import Report, frame
 from clm_lite.formats.reading import files_in, texts_among
 from clm_lite.formats.text import Text

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from io import BytesIO
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -16,6 +15,7 @@ from clm_lite.batched.em import EmSettings, train_em
 from clm_lite.batched.induce import InductionSettings
 from clm_lite.corpus import Sentence, word_counts
 from clm_lite.display import PALETTE
+from clm_lite.display.showing import as_png
 from clm_lite.evaluation.trial import Outcome, Trial
 from clm_lite.experiments import published
 from clm_lite.experiments.cache import Remembered, cached
@@ -185,12 +185,6 @@ def figure5(
     axes.set(title=title, xticks=list(points.index), ylim=(0, None))
     axes.legend(loc="lower right")
     return figure
-
-
-def as_png(figure: Figure, dpi: int) -> bytes:
-    picture = BytesIO()
-    figure.savefig(picture, dpi=dpi)
-    return picture.getvalue()
 
 
 def tables_and_files(outcomes: Outcomes, figure: Figure) -> tuple[dict[str, Any], dict[str, Any]]:
