@@ -153,7 +153,8 @@ class Trainer:
         model = cached(train_energies, grammar, self.corpus.train, self.corpus.valid, settings)
         found = cached(_weigh_samples, model, settings)
         weights, lengths = np.array(found["weights"]), np.array(found["lengths"])
-        return replace(model, log_z=found["log_z"]), Estimate(found["log_mass"], weights, lengths)
+        estimate = Estimate(found["log_mass"], weights, lengths)
+        return replace(model, log_z=found["log_z"], log_z_error=found["log_z_error"]), estimate
 
     def varied_energies(
         self, grammar: CompositionalModel, flat: type | None, **changes: Any
@@ -172,6 +173,7 @@ def _weigh_samples(model: CompositionalModel, settings: NceSettings) -> dict[str
     model, estimate = with_z(model, settings)
     return {
         "log_z": model.log_z,
+        "log_z_error": model.log_z_error,
         "log_mass": estimate.log_mass,
         "weights": estimate.log_weights.tolist(),
         "lengths": estimate.lengths.tolist(),

@@ -96,6 +96,15 @@ def test_reproduce_fair_writes_its_files(toy_corpus, tmp_path, monkeypatch):
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
+def test_cached_energies_keep_the_error_of_their_z(toy_corpus):
+    """The model that is shipped comes from here, and its file must say how well Z is known."""
+    energies = replace(fair.QUICK.energies, energy_limit=6)
+    trainer = fair.Trainer(*fair.fair_corpus(), replace(fair.QUICK, energies=energies))
+    model, estimate = trainer.energies(trainer.one_grammar())
+    assert model.log_z == estimate.log_z
+    assert model.log_z_error == estimate.standard_error
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_reproduce_syntax_writes_its_files(tmp_path, monkeypatch, capsys):
