@@ -8,7 +8,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, cast
 
-import pandas as pd
 import torch
 
 from clm_lite._support.training import hold_out
@@ -19,16 +18,11 @@ from clm_lite.batched.inside import inside, split_posteriors
 from clm_lite.batched.spans import Batch
 from clm_lite.brackets import safest_brackets
 from clm_lite.corpus import Sentence, Vocabulary
-from clm_lite.evaluation.brackets import (
-    bracket_scores,
-    brackets,
-    recall_by_label,
-    word_positions,
-)
+from clm_lite.evaluation.brackets import bracket_scores, brackets, word_positions
 from clm_lite.evaluation.comparison import Found, Measured, sentence_f1
 from clm_lite.experiments.cache import cached
 from clm_lite.experiments.results import Report, frame
-from clm_lite.experiments.wsj import load_wsj
+from clm_lite.experiments.wsj import load_wsj, recall_table
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
 from clm_lite.formats.spelling import RARE, PlainSpelling, plain_vocabulary, without_marks
 from clm_lite.formats.text import Words, as_text
@@ -55,7 +49,6 @@ BASELINES = {
     "right-branching": "right_branching",
     "random": "random",
 }
-LABELS = ["NP", "VP", "PP", "S", "SBAR", "ADJP", "ADVP"]
 _ANY = PlainSpelling([RARE])  # only tells words from punctuation
 
 
@@ -170,15 +163,6 @@ def f1_row(gold: list[ParseTree], found: Found, of: str = "model") -> dict[str, 
 
 def percent_interval(f1: Measured) -> list[float]:
     return [100 * end for end in f1.interval]
-
-
-def recall_table(gold: list[ParseTree], found: dict[str, Found]) -> pd.DataFrame:
-    """The percentage of each kind of gold phrase that each model has a bracket for."""
-    table = {}
-    for row, trees in found.items():
-        counts = recall_by_label(gold, trees)
-        table[row] = {label: 100 * hits / total for label, (hits, total) in counts.items()}
-    return frame(table).filter(LABELS)
 
 
 def words_perplexity(model: Model, gold: list[ParseTree]) -> float | None:

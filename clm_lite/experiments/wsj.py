@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from clm_lite._support.files import cache_dir
-from clm_lite.evaluation.brackets import word_positions
+from clm_lite.evaluation.brackets import recall_by_label, word_positions
+from clm_lite.evaluation.comparison import Found
+from clm_lite.experiments.results import frame
 from clm_lite.formats.parse_tree import ParseTree
 from clm_lite.formats.reading import read
 from clm_lite.formats.text import Words
 
 MAX_WORDS = 40  # in a sentence that is scored, not counting punctuation
+LABELS = ["NP", "VP", "PP", "S", "SBAR", "ADJP", "ADVP"]  # the phrases whose recall is reported
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,15 @@ def load_gold_trees(folder: Path | None = None) -> GoldTrees:
     files = _treebank_files(folder)
     _check_present(files, "treebank")
     return GoldTrees(*(read(*part).trees or [] for part in (files[:69], files[69:79], files[79:])))
+
+
+def recall_table(gold: list[ParseTree], found: dict[str, Found]) -> pd.DataFrame:
+    """The percentage of each kind of gold phrase that each model has a bracket for."""
+    table = {}
+    for row, trees in found.items():
+        counts = recall_by_label(gold, trees)
+        table[row] = {label: 100 * hits / total for label, (hits, total) in counts.items()}
+    return frame(table).filter(LABELS)
 
 
 def _treebank_files(folder: Path | None) -> list[Path]:

@@ -11,7 +11,7 @@ from clm_lite.experiments import shipping, syntax
 from clm_lite.experiments.fair import WITH, WITHOUT, fair_corpus
 from clm_lite.experiments.results import recorded
 from clm_lite.experiments.syntax import SHIPPED, seed_row
-from clm_lite.experiments.wsj import load_wsj
+from clm_lite.experiments.wsj import load_wsj, recall_table
 from clm_lite.metrics import perplexity
 
 README = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
@@ -45,7 +45,7 @@ def test_the_f1s(reference_data):
         found[row] = syntax.f1_row(test, trees, of)
         for column, value in found[row].items():
             assert value == pytest.approx(run["table"][row][column], abs=0.01)
-    recall = syntax.recall_table(test, {"ours": trees}).loc["ours"].to_dict()
+    recall = recall_table(test, {"ours": trees}).loc["ours"].to_dict()
     assert recall == pytest.approx(run["recall"][SHIPPED], abs=0.01)
     assert syntax.unscored_sentences(test) == run["unscored_sentences"]
 

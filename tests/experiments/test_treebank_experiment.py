@@ -9,12 +9,7 @@ import pytest
 from clm_lite.cli import main
 from clm_lite.evaluation.labelled import labelled_scores
 from clm_lite.experiments.results import recorded
-from clm_lite.experiments.treebank import (
-    COUNTED,
-    TreebankExperiment,
-    short,
-)
-from clm_lite.experiments.treebank_report import SAMPLE, describe
+from clm_lite.experiments.treebank import COUNTED, SAMPLE, TreebankExperiment, describe, short
 from clm_lite.experiments.wsj import load_gold_trees
 
 
