@@ -1,4 +1,4 @@
-"""Pictures for notebooks: source code, trees, charts, step-throughs and plots."""
+"""Pictures for notebooks: source code, trees, charts, tables, step-throughs and plots."""
 
 from clm_lite.chart import Chart
 from clm_lite.display.showing import (
@@ -6,6 +6,7 @@ from clm_lite.display.showing import (
     show_figure,
     show_heat_map,
     show_source,
+    show_table,
     show_trees,
     use_style,
 )
@@ -22,6 +23,7 @@ __all__ = [
     "show_inside_steps",
     "show_outside_steps",
     "show_source",
+    "show_table",
     "show_trees",
     "to_html",
     "use_style",

@@ -1,4 +1,4 @@
-"""Showing trees, charts, figures and source code in a notebook."""
+"""Showing trees, charts, tables, figures and source code in a notebook."""
 
 import inspect
 import re
@@ -19,9 +19,19 @@ from clm_lite.pictures.trees import tree_html
 from clm_lite.trees import Node, Span
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 SHARPNESS = 1.5  # image pixels for each pixel of the page
+# The short names of the result files, as a reader should see them.
+HEADINGS = {
+    r"ppl": "perplexity",
+    r"(\d+)": r"\1%",
+    r"hc(\d+)": r"entropy \1%",
+    r"win(\d+)": r"wins \1%",
+    r"(\d+)/(\d+)": r"\1% ÷ \2%",
+    r"(\w+)_f1": r"\1 F1",
+}
 
 
 def show_trees(
@@ -62,6 +72,23 @@ def show_heat_map(words: Sentence, posteriors: Mapping[Span, float], caption: st
     words = words.split() if isinstance(words, str) else words  # as ``span_posteriors`` takes it
     plain = "\n".join(f"{span}: {value:.2f}" for span, value in posteriors.items() if value)
     show(scrolling(heat_map_html(words, posteriors)), caption, plain)
+
+
+def show_table(table: "pd.DataFrame", caption: str, digits: int = 3) -> None:
+    """Display a table, with ``digits`` decimals and a dash for each missing value."""
+    rounded = f"{{:.{digits}f}}".format
+    readable = table.rename(columns=_heading)
+    html = readable.to_html(float_format=rounded, na_rep="–", border=0, index_names=False)
+    for name in table.index.names:  # pandas would give these a second row of headings
+        html = html.replace("<th></th>", f'<th scope="col">{escape(str(name or ""))}</th>', 1)
+    show(scrolling(html), caption, table.to_string(float_format=rounded, na_rep="-"))
+
+
+def _heading(column: object) -> object:
+    for pattern, readable in HEADINGS.items():
+        if isinstance(column, str) and (found := re.fullmatch(pattern, column)):
+            return found.expand(readable)
+    return column
 
 
 def use_style() -> None:

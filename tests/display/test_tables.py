@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from clm_lite.display.tables import show_table
+from clm_lite.display import show_table
 
 
 @pytest.mark.parametrize(

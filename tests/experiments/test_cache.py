@@ -113,7 +113,7 @@ def test_energies_and_scores_are_keyed_by_the_grammar_under_them(models):
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     """A small library, as the cache finds it on starting."""
-    for name in ["inside.py", "batched/inside.py", "display/tables.py"]:
+    for name in ["inside.py", "batched/inside.py", "display/plots.py"]:
         write_atomically(tmp_path / name, "x = 0")
     monkeypatch.setattr(cache, "PACKAGE", tmp_path)
     monkeypatch.setattr(cache, "_SOURCE", cache._hash_source())
@@ -134,7 +134,7 @@ def test_a_change_to_any_folder_stops_the_cache_and_gives_new_keys_after_a_resta
 
 def test_a_change_to_what_only_shows_results_keeps_the_keys(package):
     before = fingerprint(SETTINGS)
-    (package / "display/tables.py").write_text("x = 1")
+    (package / "display/plots.py").write_text("x = 1")
     (package / ".#inside.py").symlink_to("an editor's lock")
     assert fingerprint(SETTINGS) == before is not None
 
