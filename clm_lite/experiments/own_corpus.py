@@ -218,10 +218,10 @@ def run(quick: bool, data: Path, read: Callable[[Path], Text]) -> Report:
     entropies = table1(measures)
     ratios = table2(entropies)
     figure = figure5(comparison, "Smoke run, not a result" if quick else "")
-    files = {
-        "table1.csv": entropies.to_csv(float_format="%.6g").encode(),
-        "table2.csv": ratios.to_csv(float_format="%.6g").encode(),
-        "intervals.csv": comparison_csv(comparison).encode(),
+    files: dict[str, str | bytes] = {
+        "table1.csv": entropies.to_csv(float_format="%.6g"),
+        "table2.csv": ratios.to_csv(float_format="%.6g"),
+        "intervals.csv": comparison_csv(comparison),
         "figure5.png": as_png(figure, dpi=200),
     }
     parts = describe(given, sources)

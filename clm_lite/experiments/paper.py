@@ -90,10 +90,10 @@ def train_row(row: str, corpus: Corpus, settings: PaperSettings) -> Trained:
     return cached(add_paper_energies, grammar, train, energies)
 
 
-def paper_trial(test: Sequence[Sentence], draws: int, swaps: float = 0.5) -> Trial:
+def paper_trial(test: Sequence[Sentence], draws: int) -> Trial:
     """As in the authors' script, substitutes are the word types of the text being distorted."""
     levels = sorted({*BASELINE.levels, *COMPOSITIONAL.levels})
-    return Trial(test, sorted(word_counts(test)), levels, draws, swaps)
+    return Trial(test, sorted(word_counts(test)), levels, draws)
 
 
 def run_row(row: str, corpus: Corpus, settings: PaperSettings) -> Outcome:

@@ -5,6 +5,7 @@ which has the children. A unary rule joins them, so S+VP shares its binary rules
 A node without a chain has a unary rule too, from the top VP to the bottom VP.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,7 +67,7 @@ class Rules:
 
     def first(self, kind: int) -> int:
         """Return the number at which the symbols of a kind begin."""
-        return int(np.searchsorted(self._kinds, kind))
+        return bisect_left(self.symbols, (kind, ""))
 
     @property
     def tags(self) -> list[str]:
@@ -110,10 +111,6 @@ class Rules:
             roots.append(add_unary((ROOT, ""), add_tree(tree, 0), ""))
             words.extend(entries.encode(tree.words))
         return Hypergraph(*map(np.array, (edges, nodes, leaves, words, roots)))
-
-    @cached_property
-    def _kinds(self) -> NDArray:
-        return np.array([kind for kind, _ in self.symbols])
 
     @cached_property
     def _numbers(self) -> dict[Symbol, int]:
