@@ -101,7 +101,7 @@ def score(
         for row, value in rows.with_results(model.tree_scores):
             print_rows(f"{row.score(value)}\t{next(trees) if row.is_kept else ''}\n")
     else:
-        starts = rows.batch_starts(model.has_trees)
+        starts = rows.batch_starts(model.needs_chart)
         for row, value in rows.with_results(partial(model.score, unknown=unknown), starts):
             print_rows(f"{row.score(value)}\t{' '.join(row.words)}\n")
 

@@ -83,7 +83,7 @@ class Exam:
         self.text = replace(text, left_out=[])  # words that were cut already count as they stand
         self.decoder = decoder
         for model in ours:
-            if model.has_trees:
+            if model.needs_chart:
                 check_lengths(model.split(self.text), model.limits)
         if decoder != "best" and not any(map(self._parses, models)):
             raise ValueError("a decoder matters only if both the model and the text have trees")

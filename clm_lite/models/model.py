@@ -62,6 +62,7 @@ class Model:
         self.training = training  #: How it was trained, if that was recorded.
         self.normalized = getattr(core, "normalized", False)  #: Whether it gives probabilities.
         self.has_trees = hasattr(core, "forest")  #: Whether it can parse.
+        self.needs_chart = getattr(core, "needs_chart", self.has_trees)  #: Which limits length.
         self._spelling = spelling_of(core)
         self._scale = OneScale(self._spelling)
 
@@ -310,7 +311,7 @@ class Model:
         if to_parse and not self.has_trees:
             raise ValueError("this model has no trees: only a grammar, a pcfg or a clm can parse")
         text = self.split(as_text(sentences, self.reads_prose))
-        if getattr(self.core, "needs_chart", self.has_trees):
+        if self.needs_chart:
             check_lengths(text, self.limits)
         self._spelling.warn_if_many_unknown(text.sentences)
         return text

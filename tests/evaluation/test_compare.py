@@ -9,6 +9,7 @@ import pytest
 import clm_lite
 from clm_lite import toy
 from clm_lite.display.comparison import comparison_csv, comparison_figure
+from clm_lite.models.mixture import Mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore:too little text", "ignore:.*occur fewer than")
 
@@ -209,3 +210,14 @@ def test_a_name_stays_text_in_the_plot_and_the_csv(held_out):
     figure.draw_without_rendering()
     assert figure.axes[0].get_yticklabels()[0].get_text() == name
     assert not comparison_csv(table).splitlines()[1].startswith("=")
+
+
+def test_a_sentence_too_long_for_a_mixture_s_grammar_is_refused_before_any_scoring(ngrams):
+    members = [ngrams["2-gram"].core, clm_lite.load(toy.GRAMMAR).core]
+    mixture = clm_lite.Model(Mixture(members, np.array([0.5, 0.5])), clm_lite.Limits(words=4))
+
+    def first(sentences):
+        pytest.fail("the refusal comes before the work")
+
+    with pytest.raises(ValueError, match="the limit is 4"):
+        clm_lite.compare([first, mixture], [toy.SENTENCE])
