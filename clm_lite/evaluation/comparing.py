@@ -52,10 +52,7 @@ def compare(
     table = comparison.comparison_table(measures)
     ours = {name: model for name, model in named.items() if isinstance(model, Model)}
     sizes = {name: model.vocabulary_size for name, model in ours.items()}
-    unknown = {
-        name: sum(len(model.unknown_words(words)) for words in model.split(exam.text))
-        for name, model in ours.items()
-    }
+    unknown = {name: exam.unknown_words(model) for name, model in ours.items()}
     table["vocabulary"] = table["model"].map(sizes).astype("Int64")
     table["unknown_words"] = table["model"].map(unknown).astype("Int64")
     return table

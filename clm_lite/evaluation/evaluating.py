@@ -141,11 +141,10 @@ def evaluate(
         elif not draws:
             raise ValueError(NOTHING_TO_MEASURE)
     if isinstance(model, Model):
-        text = model.split(exam.text)
-        unknown_words = sum(len(model.unknown_words(words)) for words in text)
+        unknown_words = exam.unknown_words(model)
         result = replace(result, unknown_words=unknown_words, vocabulary=model.vocabulary_size)
         if result.perplexity is not None:
-            by_class = _class_perplexity(model, text.sentences)
+            by_class = _class_perplexity(model, model.split(exam.text).sentences)
             result = replace(
                 result, spelled_perplexity=result.perplexity, class_perplexity=by_class
             )

@@ -107,6 +107,10 @@ class Exam:
                 trees = model.parse(self.text, self.decoder)
         return Measurement(outcome, trees)
 
+    def unknown_words(self, model: Model) -> int:
+        """Return how many of the text's words the model lacks, as it cuts them."""
+        return sum(len(model.unknown_words(words)) for words in model.split(self.text))
+
     def _parses(self, model: Scored) -> bool:
         return isinstance(model, Model) and model.has_trees and bool(self.text.trees)
 

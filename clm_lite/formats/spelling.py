@@ -82,6 +82,10 @@ class Spelling:
             entries.append(self._find(word, any_case))
         return tuple(entries)
 
+    def positions(self, sentence: Words) -> list[int]:
+        """The place in the sentence of each word of ``match``."""
+        return [end - 1 for _, end in self.extents(sentence)]
+
     def parts(self, token: str) -> tuple[str, str, str]:
         """What is skipped at the start of a token, the word that is read, and what is after it."""
         return "", token, ""
@@ -105,8 +109,7 @@ class Spelling:
 
     def read_tree(self, tree: ParseTree) -> ParseTree | None:
         """The tree over the model's words, without what it skips."""
-        ends = [end - 1 for _, end in self.extents(tree.words)]
-        entry_at = dict(zip(ends, self.match(tree.words), strict=True))
+        entry_at = dict(zip(self.positions(tree.words), self.match(tree.words), strict=True))
         positions = count()
 
         def read(part: ParseTree) -> ParseTree | None:

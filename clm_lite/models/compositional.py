@@ -35,6 +35,7 @@ from clm_lite.models.grammar_text import (
     WORD_CLASSES,
     Rules,
     numbered_rules,
+    numbered_symbols,
 )
 from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
 
@@ -148,11 +149,9 @@ class CompositionalModel:
         return NamedGrammar(grammar, self.vocabulary, self._names(), self.form), composer
 
     def _names(self) -> list[str]:
-        """The symbols of ``form``, or else N0, N1, ... for phrases and T0, T1, ... for tags."""
-        if self.form is None:
-            phrases = [f"N{number}" for number in range(self.grammar.phrases)]
-            return phrases + [f"T{number}" for number in range(self.grammar.tags)]
-        phrases, tags = symbol_names(self.form.summed)
+        """The symbols of ``form``, or else numbered ones."""
+        form = self.form
+        phrases, tags = symbol_names(form.summed) if form else numbered_symbols(self.grammar)
         if (len(phrases), len(tags)) != (self.grammar.phrases, self.grammar.tags):
             raise ValueError("its rules do not match its tensors")
         return phrases + tags

@@ -75,6 +75,12 @@ def _check_replaceable(path: Path) -> None:
     check_output(path, kind, lambda path: is_unedited(path) or is_saved_model(path))
 
 
+def numbered_symbols(grammar: TensorGrammar) -> tuple[list[str], list[str]]:
+    """Return N0, N1, ... for the phrases and T0, T1, ... for the tags, in trees and files alike."""
+    phrases = [f"N{number}" for number in range(grammar.phrases)]
+    return phrases, [f"T{number}" for number in range(grammar.tags)]
+
+
 def numbered_rules(
     grammar: TensorGrammar, vocabulary: list[str], log_z: float, max_rules: int
 ) -> tuple[dict[str, float], Rules]:
@@ -86,8 +92,7 @@ def numbered_rules(
     grammar = grammar.to(torch.float64)
     is_factored = isinstance(grammar, FactoredGrammar)
     check_rule_count(len(vocabulary), grammar.phrases, grammar.tags, is_factored, max_rules)
-    phrases = [f"N{number}" for number in range(grammar.phrases)]
-    tags = [f"T{number}" for number in range(grammar.tags)]
+    phrases, tags = numbered_symbols(grammar)
     symbols = [Item(name) for name in phrases + tags]
     mass = symbol_masses(grammar)
     rules: Rules = {}

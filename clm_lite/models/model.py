@@ -369,7 +369,7 @@ class Model:
         [words] = text
         [scores] = self._costs(text, unknown)
         if entries := self._spelling.match(words):
-            places = [end - 1 for _, end in self._spelling.extents(words)] + [len(words)]
+            places = [*self._spelling.positions(words), len(words)]
             scores[places] += self._part("each_word", "does not go word by word")([entries])[0]
         return np.where(np.cumsum(scores) == -np.inf, -np.inf, scores)
 

@@ -142,8 +142,7 @@ class OneScale:
         return costs
 
     def _pieces(self, sentence: Words, entries: Words) -> Iterator[Piece]:
-        positions = [end - 1 for _, end in self.spelling.extents(sentence)]
-        entry_at = dict(zip(positions, entries, strict=True))
+        entry_at = dict(zip(self.spelling.positions(sentence), entries, strict=True))
         for position, token in enumerate(sentence):
             if position not in entry_at:
                 yield Piece(position, in_one_notation(token))
