@@ -20,20 +20,25 @@ def open_model(path: str | Path | Grammar, limits: Limits, **own: Any) -> tuple[
     """Return the language model that ``load`` is given, and its file's fields if it has any."""
     if not isinstance(path, Grammar):
         path = Path(path).expanduser()
-        if path.is_file() and is_saved_model(path):
-            return _saved(path, **own)
+        is_shipped = str(path).startswith("book:") and not os.path.exists(path)
+        is_stanford = not path.is_file() and path == Path(NAME)
+        if path.name.lower().endswith(".ser.gz"):
+            is_stanford = not (path.is_file() and is_saved_model(path))
+        if not (is_shipped or is_stanford):
+            if path.is_dir():
+                raise ValueError(f"{path} is a folder, not a model or a grammar")
+            if is_saved_model(path):
+                return _saved(path, **own)
     if own:
         raise ValueError(f"{min(own)}= is for a model that you saved, and this is not one")
     if isinstance(path, Grammar):
         return _from_tables(path, limits), {}
-    if str(path).startswith("book:") and not os.path.exists(path):
+    if is_shipped:
         return _shipped(str(path).removeprefix("book:"))
-    if path.name.lower().endswith(".ser.gz") or (path == Path(NAME) and not path.is_file()):
+    if is_stanford:
         from clm_lite.models.stanford import StanfordGrammar
 
         return StanfordGrammar(read_stanford(stanford_path(path))), {"prose": True}
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder, not a model or a grammar")
     return _written(path, limits)
 
 

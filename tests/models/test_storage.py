@@ -146,3 +146,8 @@ def test_loading_runs_no_code(path, tmp_path):
         with pytest.raises(ValueError, match="not a clm-lite model"):
             load(path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_missing_file_is_called_missing_whatever_class_is_given(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        clm_lite.load(tmp_path / "mistyped.model", composer=Summing)
