@@ -69,6 +69,13 @@ class Falling(Schedule):
             passes.last = min(passes.last, ceil(1.5 * passes.number))
 
 
+class Linear(Schedule):
+    """The rate falls steadily, from the first update to zero at the end."""
+
+    def factor(self, share_done: float) -> float:
+        return 1 - share_done
+
+
 class Halving(Schedule):
     """After a stall, go back to the best weights at half the rate, but only so many times."""
 

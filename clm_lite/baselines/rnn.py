@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from clm_lite._support.devices import training_device
 from clm_lite._support.stopping import Epochs
-from clm_lite._support.training import Halving, fit, seeded
+from clm_lite._support.training import Halving, Linear, fit, seeded
 from clm_lite.baselines.network import Carried, Network
 from clm_lite.corpus import UNKNOWN, Sentence, Vocabulary
 from clm_lite.formats.model_file import Fields, Tensors
@@ -19,11 +19,13 @@ from clm_lite.formats.model_file import Fields, Tensors
 
 @dataclass(frozen=True)
 class RnnSettings:
-    """The size is the paper's. The rest is untuned; the validation text only times the halvings."""
+    """The size is the paper's."""
 
     hidden: int = 400
     epochs: Epochs = 20  # at most
-    halvings: int = 3  # of the rate, each after a pass that does not help; then training stops
+    # The rate is halved after a pass that does not help, so many times, and then training stops.
+    # With None, it falls steadily to zero at the end of the last pass.
+    halvings: int | None = 3
     rate: float = 0.004
     batch_size: int = 32
     dropout: float = 0.0
@@ -65,7 +67,7 @@ def train_rnn(
     settings: RnnSettings,
     vocabulary: Vocabulary | None = None,  # by default, the words of ``train``
 ) -> Rnn:
-    """Adam, going back to the best weights at half the rate whenever ``valid`` gets no better."""
+    """Train by Adam, and return the weights of the pass that scored ``valid`` best."""
     skip_unknown = not any(UNKNOWN in sentence for sentence in train)  # it cannot be learned
     with seeded(settings.seed):
         model = Rnn(vocabulary or Vocabulary.from_sentences(train), settings.hidden)
@@ -79,5 +81,5 @@ def train_rnn(
         def judge(rnn: Rnn) -> float:
             return rnn.score(valid, skip_unknown).sum()
 
-        schedule = Halving(settings.halvings)
+        schedule = Linear() if settings.halvings is None else Halving(settings.halvings)
         return fit(model, optimizer, train, add_gradients, judge, settings, "RNN", schedule)

@@ -83,7 +83,8 @@ class PaperComposer(Composer):
 
     def project(self, vectors: Tensor) -> Tensor:
         # W [c1; c2] = W1 c1 + W2 c2, so each span is multiplied by W once.
-        return torch.bmm(vectors.expand(2, -1, -1), self.W.T.view(2, self.dim, self.dim))
+        halves = torch.cat(self.W.chunk(2, dim=1))
+        return (vectors @ halves.T).unflatten(1, (2, self.dim)).transpose(0, 1)
 
     def compose(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
         parents = _TanhOfSum.apply(left, right)

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from clm_lite._support.stopping import Passes
 from clm_lite._support.training import seeded, shuffled_batches
-from clm_lite.batched.composers import Composer, PaperComposer, compose_splits
+from clm_lite.batched.composers import Composer, PaperComposer
 from clm_lite.batched.grammar import TensorGrammar
 from clm_lite.batched.inside import inside, split_posteriors
+from clm_lite.batched.pruning import Splits, prune
 from clm_lite.batched.score import batches
 from clm_lite.batched.spans import Batch, Ids
 from clm_lite.batched.table import Table
+
+JOINED = 4  # batches of an E-step in one of the M-step, which keeps far fewer splits
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Expectations:
     split_counts: list[Tensor]  # for each width, (spans, splits)
     mixing: list[Tensor]  # for each width, (spans, splits)
 
+    @cached_property
+    def likely_splits(self) -> list[Splits]:
+        return prune(self.batch, self.split_counts, self.mixing)
+
 
 EStep = Callable[[Composer, Sequence[Ids]], Iterator[Expectations]]
 
@@ -54,18 +62,29 @@ def e_step(
         yield Expectations(batch, repeats[batch.owners], counts, chart.mixing)
 
 
+def join(parts: Sequence[Expectations]) -> Expectations:
+    """Return the same expectations as one batch, so that each width is visited once."""
+    sentences = [ids for part in parts for ids in part.batch.sentences]
+    batch = Batch(sentences, parts[0].batch.words.device)
+    counts, mixing = [], []
+    for n in range(len(batch.levels)):
+        long_enough = [part for part in parts if n < len(part.mixing)]
+        counts.append(torch.cat([part.split_counts[n] for part in long_enough]))
+        mixing.append(torch.cat([part.mixing[n] for part in long_enough]))
+    return Expectations(batch, torch.cat([part.word_counts for part in parts]), counts, mixing)
+
+
 def q_value(composer: Composer, fixed: Expectations) -> Tensor:
-    """The expected energy (28). The grammar's work is all in ``fixed``, and is not repeated."""
+    """The expected energy (28), over the likely splits. The grammar's work is all in ``fixed``."""
     vectors, energies = composer.leaves(fixed.batch.words)
     q = energies.to(fixed.word_counts) @ fixed.word_counts
-    table = Table(fixed.batch.size)
-    for level, counts, mixing in zip(
-        fixed.batch.levels, fixed.split_counts, fixed.mixing, strict=True
-    ):
+    table = Table(len(vectors) + sum(len(splits.firsts) for splits in fixed.likely_splits))
+    for level, counts, mixing, firsts in fixed.likely_splits:
         left, right = table.children(composer.project(vectors), level)
-        parents, energies = compose_splits(composer, left, right)
+        parents, energies = composer.compose(left, right)
         q = q + (counts * energies).sum()
-        vectors = (mixing[:, :, None] * parents).sum(1)
+        rows = torch.arange(len(parents), device=parents.device)
+        vectors = embedding_bag(rows, parents, firsts, mode="sum", per_sample_weights=mixing)
     return q
 
 
@@ -84,12 +103,17 @@ def train_em(
     if composer is None:
         composer = PaperComposer.random(len(grammar.lexicon), settings.dim, settings.seed)
     expect = expect or partial(e_step, grammar)
+
+    def expectations(chunk: list[Ids]) -> list[Expectations]:
+        parts = list(expect(composer, chunk))
+        return [join(parts[first : first + JOINED]) for first in range(0, len(parts), JOINED)]
+
     m_step = MStep(composer.to(grammar.start), settings)
     with seeded(settings.seed):
         for _ in Passes(settings.iterations, f"cLM-{settings.dim}"):
             chunks = shuffled_batches(sentences, settings.batch_size)
             composer.eval()
-            m_step([(len(chunk), list(expect(composer, chunk))) for chunk in chunks])
+            m_step([(len(chunk), expectations(chunk)) for chunk in chunks])
     return composer.eval(), m_step.history
 
 

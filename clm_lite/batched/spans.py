@@ -34,6 +34,7 @@ class Batch:
         lengths = np.array([len(ids) for ids in sentences], dtype=np.int64)
         if len(lengths) == 0 or lengths.min() == 0:
             raise ValueError("a batch needs at least one sentence, and each at least one word")
+        self.sentences = sentences
         ends = lengths.cumsum()
         self._offsets = ends - lengths
         words_left = np.repeat(ends, lengths) - np.arange(ends[-1])

@@ -63,8 +63,8 @@ def _read(table: Tensor, level: Level, spans: slice) -> tuple[Tensor, Tensor]:
 
 
 def _add(outside: Tensor, level: Level, spans: slice, left: Tensor, right: Tensor) -> None:
-    outside[0].index_add_(0, level.left[spans].view(-1), left.flatten(0, 1))
-    outside[-1].index_add_(0, level.right[spans].view(-1), right.flatten(0, 1))
+    outside[0].index_add_(0, level.left[spans].view(-1), left.flatten(0, -2))
+    outside[-1].index_add_(0, level.right[spans].view(-1), right.flatten(0, -2))
 
 
 def _few_spans_at_a_time(table: Tensor, level: Level) -> Iterator[slice]:

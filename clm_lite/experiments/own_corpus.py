@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 
 from clm_lite._support.stopping import Stopping, until_no_gain
 from clm_lite._support.training import hold_out
+from clm_lite.baselines.rnn import RnnSettings
 from clm_lite.batched.induce import InductionSettings, best_pass
 from clm_lite.corpus import UNKNOWN, Words, word_counts
 from clm_lite.display import PALETTE
@@ -128,9 +129,8 @@ def settings_for(corpus: Corpus) -> PaperSettings:
     )
     if isinstance(passes, Stopping):
         passes = cached(choose_passes, *texts, usual.grammar, passes)["passes"]
-    return replace(
-        usual, rnn=replace(usual.rnn, epochs=for_rnn), grammar=replace(usual.grammar, passes=passes)
-    )
+    grammar = replace(usual.grammar, passes=passes)
+    return replace(usual, rnn=RnnSettings(epochs=for_rnn), grammar=grammar)
 
 
 def choose_passes(

@@ -52,7 +52,8 @@ class PaperSettings:
 
     sentences: int | None = None  # how much of the training text to use
     draws: int = 10
-    rnn: RnnSettings = RnnSettings()
+    # On the validation text, these five passes do as well as the ten that halving takes.
+    rnn: RnnSettings = RnnSettings(epochs=5, halvings=None, rate=0.007)
     grammar: InductionSettings = InductionSettings()
     clm25: EmSettings = EmSettings(dim=25)
     clm50: EmSettings = EmSettings(dim=50)

@@ -2,6 +2,7 @@
 
 from itertools import product
 from math import inf, isclose, log
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from clm_lite import brute_force, em, induce, toy
 from clm_lite.batched import em as batched_em
 from clm_lite.batched import induce as batched_induce
 from clm_lite.batched import inside as batched
-from clm_lite.batched import table
+from clm_lite.batched import pruning, table
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import DenseGrammar, symbol_names
 from clm_lite.batched.factored import FactoredGrammar
@@ -97,7 +98,8 @@ def test_hand_written_gradients_agree_with_autograd(grammar, text, seed):
             expected = [a + b.detach().numpy() for a, b in zip(expected, by_hand, strict=True)]
 
     scores = batched.inside(dense, Batch(ids), composer).log_scores
-    q = sum(batched_em.q_value(composer, e) for e in batched_em.e_step(dense, composer, ids))
+    with patch.object(pruning, "PRUNED", 0.0):
+        q = sum(batched_em.q_value(composer, e) for e in batched_em.e_step(dense, composer, ids))
     for loss in [q, -scores[scores.isfinite()].sum()]:
         found = torch.autograd.grad(loss, list(composer.parameters()), materialize_grads=True)
         assert all(close(a.detach().numpy(), b) for a, b in zip(found, expected, strict=True))

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from clm_lite import em, toy
-from clm_lite.batched import induce
+from clm_lite.batched import induce, pruning
 from clm_lite.batched.composers import PaperComposer
 from clm_lite.batched.dense import DenseGrammar
 from clm_lite.batched.em import EmSettings, train_em
@@ -92,7 +92,8 @@ def test_induction_approaches_the_planted_grammar():
     assert log_scores(induce.normalize(counts), text).mean() > log_scores(DENSE, text).mean() - 0.3
 
 
-def test_training_makes_the_same_updates_as_the_loops():
+def test_training_makes_the_same_updates_as_the_loops(monkeypatch):
+    monkeypatch.setattr(pruning, "PRUNED", 0.0)
     settings = EmSettings(dim=2, iterations=2, passes=3, batch_size=10, rate=0.5)
     text = toy.sample_text(5, max_words=7)
     trained, history = train_em(DENSE, [VOCABULARY.encode(words) for words in text], settings)
