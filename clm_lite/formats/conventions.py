@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from clm_lite.formats.prose import split_words, straighten
-from clm_lite.formats.spelling import BRACKET_NAMES, SPOKEN, Spelling, is_mark
+from clm_lite.formats.spelling import BRACKET_NAMES, SPOKEN, Spelling, is_mark, strip_marks
 from clm_lite.formats.text import LeftOut, Text, Words
 from clm_lite.trees import Span
 
@@ -114,7 +114,7 @@ class Conventions:
         words: list[str] = []
         left_out: LeftOut = []
         for word in map(self._with_known_quotes, sentence.split()):
-            bare = word.strip("".join(filter(is_mark, word)))
+            bare = strip_marks(word)
             if bare and not self._knows(word) and self._knows(bare):
                 before, _, after = word.partition(bare)
                 left_out += [(len(words), mark) for mark in before]

@@ -41,6 +41,11 @@ def is_mark(word: str) -> bool:
     return word in BRACKET_NAMES or all(map(is_punctuation, word))
 
 
+def strip_marks(word: str, is_stripped: Callable[[str], bool] = is_punctuation) -> str:
+    """The word without the punctuation at its two ends."""
+    return word.strip("".join(filter(is_stripped, word)))
+
+
 def in_one_notation(word: str) -> str:
     """The word with straight apostrophes, and with brackets in place of their names."""
     if "-" in word:  # few words have one, and the search is slow
@@ -179,7 +184,7 @@ class Spelling:
         )
 
     def _is_known_bare(self, word: str) -> bool:
-        bare = word.strip("".join(filter(is_punctuation, word)))
+        bare = strip_marks(word)
         return bare != word and self._find(bare, True) != UNKNOWN
 
 
@@ -220,7 +225,7 @@ def _bare(token: str) -> str:
     """The token without the marks around it, unless it is a clitic like 's."""
     if token.lower().replace("’", "'") in CLITICS:
         return token
-    return token.strip("".join(filter(is_skipped, token))) or token
+    return strip_marks(token, is_skipped) or token
 
 
 def plain(token: str) -> str:
