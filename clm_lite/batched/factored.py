@@ -64,6 +64,18 @@ class FactoredGrammar(TensorGrammar):
 
         return combine
 
+    def predicted_right(self, parents: Tensor, left: Tensor) -> Tensor:
+        """A right child depends on its parent alone, so the spans are summed before its rules."""
+        _, groups, _, phrases = self.children.shape
+        from_phrases, from_tags = self.children[0].split([phrases, self.tags // groups], dim=1)
+        parents = parents.unflatten(2, (groups, -1))
+        wide = left[:, :-1, : self.phrases].unflatten(2, (groups, phrases))
+        word = left[:, -1, self.phrases :].unflatten(1, (groups, -1))
+        waiting = (parents[:, :-1] * torch.einsum("nsgB,gBA->nsgA", wide, from_phrases)).sum(1)
+        waiting += parents[:, -1] * torch.einsum("ngB,gBA->ngA", word, from_tags)
+        right = torch.einsum("ngA,gCA->ngC", waiting, self.children[1])
+        return torch.cat([right[:, :, :phrases].flatten(1), right[:, :, phrases:].flatten(1)], 1)
+
     def footprint(self) -> tuple[int, int]:
         return 12, 8 * self.phrases
 

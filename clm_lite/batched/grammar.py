@@ -144,6 +144,14 @@ class TensorGrammar:
         """Equation (30): the same for right children."""
         return vjp(lambda right: self.apply_rules(left, right), torch.ones_like(left), parents)[1]
 
+    def predicted_right(self, parents: Tensor, left: Tensor) -> Tensor:
+        """The sum of ``right_outside`` over all spans that end at one place: (places, symbols).
+
+        Both arguments are (places, spans, ...), with the widest span first and a word last.
+        """
+        right = self.right_outside(parents.flatten(0, 1), left.flatten(0, 1))
+        return right.unflatten(0, left.shape[:2]).sum(1)
+
     def over_all_symbols(self, cells: Tensor, width: int) -> Tensor:
         """Cells of one width, which hold only tags or only phrases, as (spans, symbols)."""
         return pad(cells, (self.phrases, 0) if width == 1 else (0, self.tags))

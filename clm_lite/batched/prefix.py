@@ -97,6 +97,8 @@ def _log_prefixes(
         log_weights = log_prefixes[active, :k] + chart.log_scales[rows]
         weights = (log_weights - log_prefixes[active, k, None]).exp()
         parents = weights[:, :, None] * predicted[starts, : grammar.phrases]
-        right = grammar.right_outside(parents.flatten(0, 1), cells[rows.flatten()])
-        predicted[first_words[active] + k] = right.unflatten(0, rows.shape).sum(1) @ corners
+        right = grammar.predicted_right(parents, cells[rows])
+        following = right[:, : grammar.phrases] @ corners[: grammar.phrases]
+        following[:, grammar.phrases :] += right[:, grammar.phrases :]  # a tag starts no chain
+        predicted[first_words[active] + k] = following
     return log_prefixes, predicted
