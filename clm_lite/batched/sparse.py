@@ -58,9 +58,9 @@ class SparseGrammar(TensorGrammar):
             if B in children and C in children
         }
         lexicon = np.zeros((len(vocabulary), len(tags)))
-        for number, word in enumerate(vocabulary.words):
-            for tag, weight in grammar.tags(word).items():
-                lexicon[number, columns[tag]] = weight
+        for (tag, word), weight in grammar.lexical.items():
+            if word in vocabulary:
+                lexicon[vocabulary.encode([word])[0], columns[tag]] = weight
         as_weights = partial(torch.tensor, dtype=torch.float64)
         return cls(
             start=as_weights([grammar.start.get(A, 0.0) for A in phrases + tags]),

@@ -39,6 +39,7 @@ class NamedGrammar:
     vocabulary: Vocabulary
     names: Sequence[str]
     form: NormalForm | None = None
+    best: TensorGrammar | None = None  # ``form.best``, if the grammar's weights are the form's own
 
     @cached_property
     def is_real(self) -> NDArray[np.bool_]:
@@ -48,8 +49,9 @@ class NamedGrammar:
     @cached_property
     def for_best_trees(self) -> tuple[Logs, Logs, MaxProduct]:
         """The start weights, the lexicon and the rules, in log space."""
-        grammar = self.grammar
-        if self.form:  # a folded rule sums several unary chains, but a tree has only one of them
+        grammar = self.best or self.grammar
+        # A folded rule sums several unary chains, but a tree has only one of them.
+        if self.form and not self.best:
             grammar = grammar.to(device="cpu")
             best = DenseGrammar.from_grammar(self.form.best, self.vocabulary)
             summed = DenseGrammar.from_grammar(self.form.summed, self.vocabulary)

@@ -1,6 +1,6 @@
 """A written grammar, run on the book's own loops, which need no torch.
 
-A large grammar's scores and best trees come from a ``SparseGrammar``, unless the sentence is short.
+A large grammar runs as a ``SparseGrammar``, which is slower to start and then far faster.
 """
 
 import sys
@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
-from math import comb, exp, inf, log
+from math import exp, inf, log
 from random import Random
 from typing import TYPE_CHECKING, Any, Self
 
@@ -38,9 +38,8 @@ if TYPE_CHECKING:
     from clm_lite.models.compositional import CompositionalModel
 
 ROOT = f"{HELPER}root"
-# Below these, the loops finish before torch and Numba would have started.
 MANY_RULES = 1000  # binary ones, in normal form
-MUCH_WORK = 5_000_000  # those rules times the sentence's splits
+MOST_FOR_CORNERS = 5000  # rules. As tensors, left corners need a number for every two symbols
 MOST_DENSE = 50  # symbols
 
 Expansion = str | tuple[str, ...]  # a word, or some symbols
@@ -53,21 +52,22 @@ class WrittenGrammar:
         self.form = form
         self.normalized = normalized
         self.kind = "pcfg" if normalized else "cfg"
+        self._is_large = len(form.summed.binary) >= MANY_RULES
 
     @cached_property
     def words(self) -> set[str]:
         return set(self.form.summed.words)
 
     def score(self, sentences: Sequence[Sentence]) -> Scores:
-        large = [words for words in dict.fromkeys(sentences) if _is_large(self.form, words)]
-        small = set(sentences) - set(large)
-        totals = {words: semiring_total(self.form.summed, words, LOG_SUM) for words in small}
-        if large:
-            model = _in_tensors(self.form.summed, Vocabulary.from_sentences(large), sparse=True)
-            totals.update(zip(large, model.score(large), strict=True))
+        if self._is_large and sentences:
+            vocabulary = Vocabulary.from_sentences(sentences)
+            return _in_tensors(self.form.summed, vocabulary, sparse=True).score(sentences)
+        totals = {w: semiring_total(self.form.summed, w, LOG_SUM) for w in set(sentences)}
         return np.array([totals[words] for words in sentences], dtype=float)
 
     def each_word(self, sentences: Sequence[Sentence]) -> list[Scores]:
+        if self._is_large and len(self.form.summed.binary) <= MOST_FOR_CORNERS:
+            return self._predictor.each_word(sentences)
         return [np.array(word_scores(self.form.summed, s, self._corners)) for s in sentences]
 
     @cached_property
@@ -84,7 +84,18 @@ class WrittenGrammar:
         return _in_tensors(self.form.summed, Vocabulary(self.words), len(symbols) > MOST_DENSE)
 
     def forest(self, words: Words) -> Forest:
-        return LoopForest(words, self.form)
+        if not self._is_large:
+            return LoopForest(words, self.form)
+        from clm_lite.batched.dense import symbol_names
+        from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
+
+        vocabulary = Vocabulary(words)  # a table of all words and tags could be huge
+        summed = _in_tensors(self.form.summed, vocabulary, sparse=True).grammar
+        best = _in_tensors(self.form.best, vocabulary, sparse=True).grammar
+        phrases, tags = symbol_names(self.form.summed)
+        return TensorForest(
+            NamedGrammar(summed, vocabulary, phrases + tags, self.form, best), words
+        )
 
     def as_grammar(self, limits: Limits) -> Grammar:
         folded = self.form.summed
@@ -162,15 +173,7 @@ class LoopForest(Forest):
     form: NormalForm
 
     def best_derivation(self) -> Tree | None:
-        if not _is_large(self.form, self.words):
-            return best_tree(self.form.best, self.words)
-        from clm_lite.batched.dense import symbol_names
-        from clm_lite.models.tensor_forest import NamedGrammar, TensorForest
-
-        model = _in_tensors(self.form.best, Vocabulary(self.words), sparse=True)
-        phrases, tags = symbol_names(self.form.best)
-        named = NamedGrammar(model.grammar, model.vocabulary, phrases + tags)
-        return TensorForest(named, self.words).best_derivation()
+        return best_tree(self.form.best, self.words)
 
     def derivations(self, count: int, brackets: Collection[Span]) -> Iterator[tuple[Tree, float]]:
         chart = semiring_inside(self.form.best, self.words, LOG_MAX)  # spares the search dead ends
@@ -219,7 +222,7 @@ class LoopForest(Forest):
     def _rescaled(self) -> Grammar | None:
         """One factor on every word changes no posterior, and keeps a long sentence in range."""
         grammar, words = self.form.summed, self.words
-        [score] = WrittenGrammar(self.form, normalized=False).score([words])
+        score = semiring_total(grammar, words, LOG_SUM)
         if score == -inf:
             return None
         factor = exp(-score / len(words))
@@ -231,11 +234,6 @@ def is_bare_cfg(model: Any) -> bool:
     """Whether the model is only rules, with no weights or energies. It can still generate."""
     form = getattr(model, "form", None)
     return bool(form and form.is_unweighted and not getattr(model, "clm", None))
-
-
-def _is_large(form: NormalForm, words: Sentence) -> bool:
-    rules = len(form.summed.binary)
-    return rules >= MANY_RULES and rules * comb(len(words) + 1, 3) >= MUCH_WORK
 
 
 def _in_tensors(grammar: Grammar, vocabulary: Vocabulary, sparse: bool) -> "CompositionalModel":

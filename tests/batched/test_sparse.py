@@ -163,14 +163,26 @@ def test_a_written_grammar_gives_the_same_on_the_loops_and_as_a_sparse_one(tmp_p
         "N -> 'fish' [0.6] | 'nets' [0.4]\n"
         "V -> 'fish' [1.0]\n"
     )
-    model = clm_lite.load(tmp_path / "g.pcfg")
-    text = ["fish", "fish fish the fish with nets", "with nets", "fish owls", "nets fish fish"]
-    by_loops = model.score(text), model.parse(text)
+    loops = clm_lite.load(tmp_path / "g.pcfg")
     monkeypatch.setattr(written, "MANY_RULES", 0)
-    monkeypatch.setattr(written, "MUCH_WORK", 0)
-    monkeypatch.delattr(written, "best_tree")
-    monkeypatch.delattr(written, "semiring_total")
-    assert np.allclose(model.score(text), by_loops[0]) and model.parse(text) == by_loops[1]
+    sparse = clm_lite.load(tmp_path / "g.pcfg")
+    assert type(loops.core.forest(("fish",))) is not type(sparse.core.forest(("fish",)))
+
+    long = "fish fish the fish with nets"
+    text = ["fish", long, "with nets", "fish owls", "nets fish fish"]
+    assert np.allclose(sparse.score(text), loops.score(text))
+    assert np.allclose(np.hstack(sparse.each_word(text)), np.hstack(loops.each_word(text)))
+    for decoder in ["best", "mbr"]:
+        assert sparse.parse(text, decoder) == loops.parse(text, decoder)
+    for brackets in [(), [(2, 6)]]:
+        best = dict(loops.best_trees(long, 4, brackets=brackets))
+        assert dict(sparse.best_trees(long, 4, brackets=brackets)) == pytest.approx(best)
+    assert sparse.tree_scores(list(best)) == pytest.approx(list(best.values()))
+    assert sparse.span_posteriors(long) == pytest.approx(loops.span_posteriors(long))
+    assert sparse.tree_entropy(long) == pytest.approx(loops.tree_entropy(long))
+    [(tree, log_weight)] = loops.best_trees(long, 1)
+    share = sparse.sample_trees(long, 400).count(tree) / 400
+    assert share == pytest.approx(np.exp(log_weight - loops.score([long])[0]), abs=0.08)
 
 
 def test_a_viterbi_chart_is_freed_as_soon_as_its_tree_is_found(grammar, monkeypatch):
