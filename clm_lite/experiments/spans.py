@@ -20,10 +20,10 @@ from clm_lite.experiments.wsj import load_gold_trees, recall_table
 from clm_lite.models.model import Model
 from clm_lite.models.spans import ANY_TREE, Encoder, Sizes, SpanNetwork
 from clm_lite.parse_trees import ParseTree
-from clm_lite.training.spans import Example, SpanSettings, fit_spans
+from clm_lite.training.spans import PLAIN, Example, SpanSettings, fit_spans
 
 # The two networks that are compared are small, and so are their sentences, to save time.
-SMALL = SpanSettings(dim=64, lstm_layers=0, hidden=128, dropout=0.2, margin=0.0, epochs=8)
+SMALL = replace(PLAIN, dim=64, hidden=128, dropout=0.2, epochs=8)
 LONGEST = 20
 RATES = [0.003, 0.01]  # the development trees choose one for each network
 SEEDS = [0, 1, 2]

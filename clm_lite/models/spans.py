@@ -45,13 +45,14 @@ class Encoder:
     """A frozen pretrained network, which is opened only when it is needed.
 
     A word's vector is the mean of its subwords', in each of ``layers``. By default those are the
-    middle third. The layers above them are never run.
+    layers between two ``heights``, as shares of its depth. The layers above them are never run.
     """
 
     name: str = ENCODER
     layers: Sequence[int] = ()
     checksum: str = ""  # of some of its weights, since a name can come to mean another model
     device: str = "cpu"
+    heights: tuple[float, float] = (2 / 12, 7 / 12)
 
     @cached_property
     def pretrained(self) -> Pretrained:
@@ -66,7 +67,8 @@ class Encoder:
         self.checksum = checksum
         depth = opened.network.config.num_hidden_layers
         self.name = opened.name
-        self.layers = list(self.layers or range(depth // 3, max(2 * depth // 3, 1) + 1))
+        lowest, highest = (max(round(height * depth), 1) for height in self.heights)
+        self.layers = list(self.layers or range(lowest, highest + 1))
         for part in opened.network.modules():
             if isinstance(part, nn.ModuleList) and len(part) == depth:
                 del part[max(self.layers) :]
@@ -129,6 +131,8 @@ class Sizes:
     lstm_layers: int  # with none, a fence has just the two words beside it
     hidden: int
     dropout: float
+    word_dropout: float = 0.0  # the share of words whose whole vector is dropped
+    reads_inside: bool = False  # whether a span has the mean of its words, besides its fences
 
 
 class SpanNetwork(nn.Module):
@@ -150,6 +154,7 @@ class SpanNetwork(nn.Module):
         lstm = partial(nn.LSTM, width, sizes.dim, bidirectional=True, batch_first=True)
         self.lstms = nn.ModuleList(lstm() for _ in range(sizes.lstm_layers))
         self.edges = nn.Linear(2 * width, 2 * sizes.hidden)
+        self.inside = nn.Linear(width, sizes.hidden) if sizes.reads_inside else None
         self.word_label = nn.Linear(width, sizes.word_labels)
         self.phrase_label = nn.Linear(sizes.hidden, sizes.phrase_labels)
 
@@ -157,7 +162,10 @@ class SpanNetwork(nn.Module):
         """From the encoder's layers (batch, n, layers, inputs) to (batch, n, 2 dim)."""
         centred = vectors.to(self.mean) - self.mean
         mixed = (centred * (self.mix / self.deviation)).sum(2)
-        return self.project(self.dropout(mixed))
+        words = self.project(self.dropout(mixed))
+        if self.training and self.sizes.word_dropout:
+            return words * (torch.rand_like(words[:, :, :1]) > self.sizes.word_dropout)
+        return words
 
     def forward(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """Return words' log probabilities (batch, n, labels), and scores (batch, i, j, labels)."""
@@ -166,11 +174,28 @@ class SpanNetwork(nn.Module):
         for lstm in self.lstms:
             states = states + lstm(self.dropout(states))[0]
         states = self.dropout(states)
+        words = states[:, 1:-1]
         fences = torch.cat([states[:, :-1], states[:, 1:]], -1)  # the words on either side
         left, right = self.edges(fences).chunk(2, -1)
-        hidden = (left[:, :, None] + right[:, None, :]).relu_()
-        of_words = self.word_label(states[:, 1:-1]).log_softmax(-1)
-        return of_words.cpu(), self.phrase_label(hidden).cpu()  # the chart's small steps suit a CPU
+
+        count, places, _ = fences.shape
+        i, j = torch.triu_indices(places, places, 2, device=fences.device)  # the phrases' spans
+        hidden = left.index_select(1, i) + right.index_select(1, j)
+        if self.inside is not None:
+            sums = nn.functional.pad(self.inside(words).cumsum(1), (0, 0, 1, 0))  # up to each fence
+            hidden = hidden + (sums.index_select(1, j) - sums.index_select(1, i)) / (j - i)[:, None]
+        scores = hidden.new_zeros(count, places, places, self.sizes.phrase_labels)
+        scores[:, i, j] = self.phrase_label(hidden.relu_())
+        of_words = self.word_label(words).log_softmax(-1)
+        return of_words.cpu(), scores.cpu()  # the chart's small steps suit a CPU
+
+
+class Product(nn.ModuleList):
+    """Networks from different seeds. The mean of their scores multiplies their probabilities."""
+
+    def forward(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        of_words, scores = zip(*(network(vectors) for network in self), strict=True)
+        return torch.stack(of_words).mean(0), torch.stack(scores).mean(0)
 
 
 def span_chart(log_weights: Tensor) -> tuple[BatchChart, Batch]:
@@ -349,7 +374,7 @@ class SpanParser:
     """It has no ``score``: it gives trees their probability given the words, and sentences none."""
 
     encoder: Encoder
-    network: SpanNetwork
+    network: Product
     word_labels: list[Chain]
     phrase_labels: list[Chain]
     words: frozenset[str]  # of the training trees
@@ -391,7 +416,8 @@ class SpanParser:
             "encoder": self.encoder.name,
             "checksum": self.encoder.checksum,
             "layers": self.encoder.layers,
-            "sizes": asdict(self.network.sizes),
+            "sizes": asdict(self.network[0].sizes),
+            "runs": len(self.network),
             "word_labels": self.word_labels,
             "phrase_labels": self.phrase_labels,
             "words": sorted(self.words),
@@ -400,7 +426,7 @@ class SpanParser:
 
     @classmethod
     def from_record(cls, fields: Fields, tensors: Tensors) -> Self:
-        network = SpanNetwork(Sizes(**fields["sizes"]))
+        network = Product(SpanNetwork(Sizes(**fields["sizes"])) for _ in range(fields["runs"]))
         network.load_state_dict(tensors)
         word_labels = list(map(tuple, fields["word_labels"]))
         phrase_labels = list(map(tuple, fields["phrase_labels"]))

@@ -28,7 +28,7 @@ from clm_lite.models.spans import (
     by_length,
     label_posteriors,
 )
-from clm_lite.training.spans import Example, SpanSettings, fit_spans, span_parser
+from clm_lite.training.spans import PLAIN, Example, fit_spans, span_parser
 
 # A view says, for each end of a span, whether the words before and after that end are seen.
 INSIDE = ((0, 1), (1, 0))
@@ -39,18 +39,7 @@ View = tuple[tuple[int, int], tuple[int, int]]
 # All were chosen by F1 on files 1 to 49 of NLTK's sample of the Penn Treebank.
 VIEWS = [INSIDE, OUTSIDE] * 4  # of each round
 LESSON = 2400  # sentences in a round, at least. With fewer, the trees drift into chains
-PUPIL = SpanSettings(
-    dim=32,
-    lstm_layers=0,
-    hidden=32,
-    dropout=0.1,
-    rate=0.003,
-    decay=0,
-    margin=0,
-    group=16,
-    batch_size=1,
-    epochs=1,
-)
+PUPIL = replace(PLAIN, dim=32, hidden=32, dropout=0.1, decay=0, group=16, batch_size=1, epochs=1)
 UNMARKED = PlainSpelling([RARE])  # only tells words from punctuation
 Trees = list[ParseTree]
 
@@ -95,10 +84,9 @@ def in_lessons(text: Sequence[Words]) -> list[list[Words]]:
 
 
 def top_layer(name: str = ENCODER) -> Encoder:
-    """The encoder, with only the highest of the layers that a span parser reads."""
-    encoder = Encoder(str(name), device=training_device())
-    _ = encoder.pretrained  # opening it chooses the layers
-    encoder.layers = encoder.layers[-1:]
+    """The encoder, cut off two thirds of the way up, with only the layer that is then its last."""
+    encoder = Encoder(str(name), device=training_device(), heights=(2 / 3, 2 / 3))
+    _ = encoder.pretrained  # a wrong name fails here
     return encoder
 
 

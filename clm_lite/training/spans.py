@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from clm_lite._support.devices import training_device
+from clm_lite._support.stopping import is_interrupted
 from clm_lite._support.training import Schedule, fit, seeded
 from clm_lite.corpus import Words
 from clm_lite.formats.limits import Limits
@@ -17,6 +18,7 @@ from clm_lite.models.spans import (
     ENCODER,
     Chain,
     Encoder,
+    Product,
     Sizes,
     SpanNetwork,
     SpanParser,
@@ -36,12 +38,24 @@ class SpanSettings:
     lstm_layers: int = 2
     hidden: int = 200
     dropout: float = 0.33
+    word_dropout: float = 0.08
+    reads_inside: bool = True
     rate: float = 0.003
     decay: float = 0.2
     margin: float = 0.25  # by which each span of a given tree is to beat the others
     group: int = 8  # sentences of one length
     batch_size: int = 2  # groups in an update
     epochs: int = 24
+    runs: int = 2  # networks, whose scores are averaged
+
+    def sizes(self, layers: int, inputs: int, word_labels: int, phrase_labels: int) -> Sizes:
+        shape = self.dim, self.lstm_layers, self.hidden
+        rest = self.dropout, self.word_dropout, self.reads_inside
+        return Sizes(layers, inputs, word_labels, phrase_labels, *shape, *rest)
+
+
+# Where many networks are trained, each is one run that reads a span's fences and nothing else.
+PLAIN = SpanSettings(lstm_layers=0, word_dropout=0.0, reads_inside=False, margin=0.0, runs=1)
 
 
 @dataclass(frozen=True)
@@ -112,29 +126,39 @@ def fit_spans(
         given = (torch.from_numpy(word_target) * of_words).sum() + (target * scores).sum()
         return log_z(scores + settings.margin * (1 - 2 * target)).sum() - given
 
-    def add_gradients(groups: list[list[int]]) -> None:
-        for group in groups:
+    sample = torch.cat([example.vectors for example in examples[:: len(examples) // 500 + 1]])
+    deviation, mean = torch.std_mean(sample.float(), 0)
+    sizes = settings.sizes(*mean.shape, len(word_labels), len(phrase_labels))
+    groups = by_length([example.words for example in examples], settings.group)
+    networks = Product()
+    with seeded(seed):
+        for _ in range(settings.runs):
+            network = make_network(sizes)
+            network.mean = mean.clone()
+            network.deviation = deviation + 1e-3
+            network = _trained(network, groups, loss, settings)
+            if not (is_interrupted() and networks):  # half a run would spoil the finished ones
+                networks.append(network)
+            if is_interrupted():
+                break
+    words = frozenset(word for example in examples for word in example.words)
+    return SpanParser(encoder, networks, word_labels, phrase_labels, words)
+
+
+def _trained(
+    network: SpanNetwork,
+    groups: list[list[int]],
+    loss: Callable[[SpanNetwork, list[int]], Tensor],
+    settings: SpanSettings,
+) -> SpanNetwork:
+    def add_gradients(batch: list[list[int]]) -> None:
+        for group in batch:
             loss(network, group).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
 
-    sample = torch.cat([example.vectors for example in examples[:: len(examples) // 500 + 1]])
-    shape = (settings.dim, settings.lstm_layers, settings.hidden, settings.dropout)
-    _, layers, inputs = sample.shape
-    with seeded(seed):
-        network = make_network(Sizes(layers, inputs, len(word_labels), len(phrase_labels), *shape))
-        network.mean = sample.float().mean(0)
-        network.deviation = sample.float().std(0) + 1e-3
-        network.to(training_device())
-        optimizer = torch.optim.AdamW(
-            network.parameters(),
-            settings.rate,
-            (0.9, 0.98),
-            weight_decay=settings.decay,
-            fused=True,
-        )
-        groups = by_length([example.words for example in examples], settings.group)
-        network = fit(
-            network, optimizer, groups, add_gradients, lambda _: 0, settings, "spans", UpAndDown()
-        )
-    words = frozenset(word for example in examples for word in example.words)
-    return SpanParser(encoder, network, word_labels, phrase_labels, words)
+    weights = network.to(training_device()).parameters()
+    optimizer = torch.optim.AdamW(
+        weights, settings.rate, (0.9, 0.98), weight_decay=settings.decay, fused=True
+    )
+    schedule = UpAndDown()
+    return fit(network, optimizer, groups, add_gradients, lambda _: 0, settings, "spans", schedule)

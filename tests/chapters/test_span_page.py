@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 def page(folder):
     """The names that the parser's cells define, over a tiny encoder with as many layers."""
     _, tokenizer, network, _ = open_pretrained(folder)
-    del network.h[8:]
+    del network.h[7:]
     names = {"tokenizer": tokenizer, "roberta": network, "as_written": as_written}
     names |= {"torch": torch, "nn": nn, "ParseTree": clm_lite.ParseTree}
     for cell in nbformat.read(NOTEBOOK, 4).cells:
@@ -49,11 +49,11 @@ def test_with_the_same_weights_it_is_the_librarys_parser(page, folder):
     torch.manual_seed(0)
     parser = page["train"](TREES, passes=1)
     labels = parser.word_labels, parser.phrase_labels
-    usual = SpanSettings()
-    shape = usual.dim, usual.lstm_layers, usual.hidden, usual.dropout
-    network = spans.SpanNetwork(spans.Sizes(5, 16, *map(len, labels), *shape))
+    network = spans.SpanNetwork(SpanSettings().sizes(6, 16, *map(len, labels)))
     network.load_state_dict(parser.network.state_dict())
-    library = spans.SpanParser(spans.Encoder(folder), network, *labels, frozenset())
+    library = spans.SpanParser(
+        spans.Encoder(folder), spans.Product([network]), *labels, frozenset()
+    )
     for tree in TREES:
         [vectors] = library.encoder([tree.words])
         torch.testing.assert_close(parser.vectors[tree].half(), vectors)

@@ -1,6 +1,7 @@
 """The span parser's chart against enumeration, and the parser as a user meets it."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations, pairwise, product
 from math import exp, log
 from random import Random
@@ -14,7 +15,8 @@ from batched.other_device import other_device
 import clm_lite
 from clm_lite import toy
 from clm_lite.classroom.checks import parse_tree
-from clm_lite.models.spans import Encoder, SpanForest, chains_of, log_z, tree_of
+from clm_lite.models.spans import Encoder, Product, SpanForest, chains_of, log_z, tree_of
+from clm_lite.training import spans as training
 
 LABELS = SimpleNamespace(word_labels=[(), ("NP", "N")], phrase_labels=[("NP",), ("S", "VP")])
 TREES = clm_lite.load(toy.GRAMMAR).parse(toy.sample_text(40, max_words=6))
@@ -164,6 +166,28 @@ def test_prose_is_cut_as_the_training_trees_were(encoder):
     assert found.words == ("``", "Owls", "did", "n't", ".", "''")
 
 
+def test_the_runs_differ_and_a_tree_has_their_geometric_mean(saved):
+    parser = clm_lite.load(saved).core
+    alone = [replace(parser, network=Product([run])) for run in parser.network]
+    both, *each = (one.forest(toy.SENTENCE) for one in [parser, *alone])
+    first, second = (tree for tree, _ in both.best_trees(2))
+    leads = [forest.log_weight(first) - forest.log_weight(second) for forest in each]
+    assert leads[0] != pytest.approx(leads[1], abs=0.01)
+    lead = both.log_weight(first) - both.log_weight(second)
+    assert lead == pytest.approx(sum(leads) / 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("stopped_in, kept", [(1, 1), (2, 1), (3, 2)])
+def test_ctrl_c_keeps_a_half_trained_run_only_if_it_is_the_first(
+    stopped_in, kept, encoder, monkeypatch
+):
+    runs = []
+    monkeypatch.setattr(training, "_trained", lambda network, *_: runs.append(network) or network)
+    monkeypatch.setattr(training, "is_interrupted", lambda: len(runs) >= stopped_in)
+    model = clm_lite.train("spans", TREES[:3], encoder=encoder, dim=4)
+    assert list(model.core.network) == runs[:kept] and len(runs) == min(stopped_in, 2)
+
+
 def test_a_changed_encoder_is_refused(tmp_path):
     folder = tiny_pretrained.gpt2(tmp_path / "encoder")
     clm_lite.train("spans", TREES, encoder=folder, dim=4, epochs=1, out=tmp_path / "m")
@@ -176,7 +200,7 @@ def test_it_trains_and_parses_on_another_device(encoder, tmp_path):
     with other_device() as device:
         options = {"encoder": encoder, "dim": 4, "epochs": 1, "out": tmp_path / "m"}
         model = clm_lite.train("spans", TREES[:3], device=device, **options)
-        assert model.core.network.mix.device.type == device
+        assert model.core.network[0].mix.device.type == device
         found = model.span_posteriors(toy.SENTENCE)
     assert found == pytest.approx(clm_lite.load(tmp_path / "m").span_posteriors(toy.SENTENCE), 1e-3)
 
