@@ -119,7 +119,8 @@ class Network(nn.Module):
 
     @classmethod
     def _with_weights(cls, fields: Fields, tensors: Tensors, **sizes: Any) -> Self:
-        with torch.device("meta"):  # no random start is drawn only to be overwritten
+        # A random start is drawn and overwritten. The meta device would take a second to import.
+        with torch.random.fork_rng(devices=[]):
             model = cls(Vocabulary(fields["words"]), **sizes)
         model.load_state_dict({name: table.float() for name, table in tensors.items()}, assign=True)
         return model.eval()

@@ -70,7 +70,7 @@ QUICK = PaperSettings(
 
 
 # The rows of the tables, and roughly the minutes that each takes on one core.
-ROWS = {"3-gram KN": 0.1, "5-gram KN": 0.1, "RNN": 2.5, "cLM-25": 1.2, "cLM-50": 2.0}
+ROWS = {"3-gram KN": 0.1, "5-gram KN": 0.1, "RNN": 1.4, "cLM-25": 1.2, "cLM-50": 1.3}
 BASELINE_ROWS = ["3-gram KN", "5-gram KN", "RNN"]
 
 

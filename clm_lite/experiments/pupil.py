@@ -12,10 +12,17 @@ from clm_lite.experiments.results import Report, frame
 from clm_lite.experiments.syntax import SHIPPED, f1_row, percent_interval, right_branching
 from clm_lite.experiments.wsj import load_wsj, recall_table
 from clm_lite.formats.parse_tree import ParseTree
-from clm_lite.formats.text import Words
 from clm_lite.models.model import Model, load
-from clm_lite.training.pupil import BOTH, PUPIL, UNMARKED, VIEWS, CoTraining, in_lessons, top_layer
-from clm_lite.training.train import train
+from clm_lite.training.pupil import (
+    BOTH,
+    PUPIL,
+    UNMARKED,
+    VIEWS,
+    CoTraining,
+    Round,
+    in_lessons,
+    top_layer,
+)
 
 CONLL = 10_948  # sentences, which come first in the training text
 EXAMPLE = "he said the new plan would cost more"
@@ -41,15 +48,15 @@ def parse_bare(model: Model, gold: list[ParseTree]) -> Found:
     ]
 
 
-def first_rounds(teacher: Model, text: list[Words], gold: list[ParseTree]) -> dict[str, Any]:
-    """Four rounds of the views in turn, and of a control that has both, on development trees."""
+def by_round(
+    school: CoTraining, teacher: Model, courses: dict[str, list[Round]], gold: list[ParseTree]
+) -> dict[str, Any]:
+    """How each round's pupil does on the development trees."""
     sentences = [tree.words for tree in gold]
-    school = CoTraining(in_lessons(text), top_layer())
     school.encode(sentences)
-    first_trees = list(filter(None, teacher.parse(school.lessons[0], "mbr")))
     found: dict[str, Found] = {"teacher": teacher.parse(sentences, "mbr")}
-    for name, views in {"in turn": VIEWS[:4], "both views": [BOTH] * 4}.items():
-        for number, made in enumerate(school.rounds(first_trees, 0, views), start=1):
+    for name, rounds in courses.items():
+        for number, made in enumerate(rounds, start=1):
             found[f"{name} {number}"] = [*school.parse(made.pupil, made.view, sentences)]
     return {
         "development": frame({row: f1_row(gold, trees) for row, trees in found.items()}),
@@ -58,18 +65,22 @@ def first_rounds(teacher: Model, text: list[Words], gold: list[ParseTree]) -> di
 
 
 def run(quick: bool, data: Path | None = None) -> Report:
-    """Train the default pupil, and parse the test trees once."""
+    """Take the steps of ``train spans --teacher``, with two controls, and parse the test trees."""
     wsj = load_wsj(data)
     most = 8 if quick else CONLL
-    # Five sentences in eleven, to save time. None is from the development files.
-    text = [words for n, words in enumerate(wsj.train[:most]) if n % 11 < 5]
+    text = wsj.train[:most]  # none of it is from the development files
     test = wsj.test[:most]
     teacher = load(SHIPPED)
-    pupil = train("spans", text, teacher=teacher)
+    school = CoTraining(in_lessons(text), top_layer())
+    first_trees = list(filter(None, teacher.parse(school.lessons[0], "mbr")))
+    rounds = school.rounds(first_trees, 0)
+    courses = {"in turn": rounds[:4], "both views": school.rounds(first_trees, 0, [BOTH] * 4)}
+    pupil = Model(school.final_pupil(rounds, 0))
     found: dict[str, Found] = {
         "right-branching": list(map(right_branching, test)),
         "teacher": teacher.parse(test, "mbr"),
         "pupil": pupil.parse(test),
+        "pupil without the hint": Model(school.final_pupil(rounds, 0, has_hint=False)).parse(test),
         "pupil on bare words": parse_bare(pupil, test),
     }
     table = frame({row: f1_row(test, trees) for row, trees in found.items()})
@@ -82,7 +93,7 @@ def run(quick: bool, data: Path | None = None) -> Report:
         "example": str(pupil.parse([EXAMPLE])[0]),
         "text": {"training sentences": len(text), "test sentences": len(test)},
         "settings": asdict(PUPIL) | {"rounds": len(VIEWS)},
-        **first_rounds(teacher, text, wsj.development[:most]),
+        **by_round(school, teacher, courses, wsj.development[:most]),
         "corpus_sha256": sha256(repr(wsj).encode()).hexdigest(),
     }
     files = {"pupil.csv": table.to_csv(float_format="%.2f")}

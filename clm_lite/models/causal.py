@@ -21,6 +21,7 @@ from torch import Tensor
 
 from clm_lite._support.progress import progress
 from clm_lite._support.scoring import Scores
+from clm_lite.batched.grammar import RowSampler
 from clm_lite.corpus import Sentence, Words
 from clm_lite.formats.conventions import as_written
 from clm_lite.formats.lines import clean
@@ -37,7 +38,7 @@ Result = TypeVar("Result")
 FIRST, END, SPACE, SPACE_OR_MARK = range(-4, 0)
 MARKS = tuple(".,;:!?%)]}\"'”’…")
 TOKENS_AT_ONCE = 256
-DRAWS_AT_ONCE = 32
+DRAWS_AT_ONCE = 100  # a step for the last long line costs nearly as much as one for ten
 TOKENS_PER_WORD = 3  # that a drawn line may take, since some never come to a space
 
 
@@ -210,7 +211,8 @@ class CausalModel:
             logits = output.logits[:, -1].cpu()
             if step == 0:
                 logits[:, ~self.groups[SPACE if prefix else FIRST]] = -inf
-            ids = torch.cat([ids, torch.multinomial(logits.softmax(1), 1)], 1)
+            drawn = RowSampler(logits.softmax(1))(torch.arange(len(ids)))
+            ids = torch.cat([ids, drawn[:, None]], 1)
             growing = []
             for row, tokens in enumerate(ids[:, len(start) :].tolist()):
                 line, line_break, _ = self._text(tokens).replace("\r", "\n").partition("\n")

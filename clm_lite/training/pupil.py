@@ -16,7 +16,7 @@ from clm_lite._support.stopping import is_interrupted
 from clm_lite.brackets import safest_brackets
 from clm_lite.chart import spans
 from clm_lite.formats.parse_tree import ParseTree, from_brackets
-from clm_lite.formats.spelling import RARE, PlainSpelling
+from clm_lite.formats.spelling import CLITICS, RARE, PlainSpelling, plain
 from clm_lite.formats.text import Text, Words, as_text
 from clm_lite.models.model import Model
 from clm_lite.models.spans import (
@@ -29,6 +29,7 @@ from clm_lite.models.spans import (
     label_posteriors,
 )
 from clm_lite.training.spans import PLAIN, Example, fit_spans, span_parser
+from clm_lite.trees import Span
 
 # A view says, for each end of a span, whether the words before and after that end are seen.
 INSIDE = ((0, 1), (1, 0))
@@ -135,14 +136,14 @@ class CoTraining:
                 _, scores = pupil.network.eval()(torch.stack([seen[index] for index in group]))
             wide = list(spans(n, min_width=2))
             for index, table in zip(group, label_posteriors(scores)[..., 0].tolist(), strict=True):
-                chosen = safest_brackets({(i, j): table[i][j] for i, j in wide}, n) | {(0, n)}
-                tree = from_brackets([RARE] * n, dict.fromkeys(chosen, "X"))
-                trees[index] = UNMARKED.write_tree(tree, sentences[index])
+                trees[index] = _best_tree(sentences[index], {(i, j): table[i][j] for i, j in wide})
         return [trees[index] for index in range(len(sentences))]
 
-    def final_pupil(self, rounds: list[Round], seed: int) -> SpanParser:
+    def final_pupil(self, rounds: list[Round], seed: int, has_hint: bool = True) -> SpanParser:
         """It has both views, parses the marks too, and learns from the trees of every round."""
-        trees = chain(*(each.trees for each in rounds))
+        trees = [tree for each in rounds for tree in each.trees]
+        if has_hint:
+            trees = list(map(with_clitics_attached, trees))
         return self._learn([_example(tree, self.vectors[tree.words]) for tree in trees], BOTH, seed)
 
     def _learn(self, examples: list[Example], view: View, seed: int) -> SpanParser:
@@ -164,6 +165,24 @@ class CoTraining:
         after_previous = [0, *ends[:-1].tolist()]
         parts = [vectors[before_next], vectors[after_previous]]
         return torch.cat(parts if view == OUTSIDE else [*parts, vectors[ends - 1]], -1)
+
+
+def with_clitics_attached(tree: ParseTree) -> ParseTree:
+    """Keep as many brackets as can be kept, if none may start inside a written word: "'s dog"."""
+    words = [plain(tree.words[place]) for place in UNMARKED.positions(tree.words)]
+    barred = [(i, j) for i, j in spans(len(words), min_width=2) if i and words[i] in CLITICS]
+    bare = UNMARKED.read_tree(tree) if barred else None
+    if bare is None:
+        return tree
+    gains = {span: 1.0 for _, span in bare.phrases()}
+    return _best_tree(tree.words, gains | dict.fromkeys(barred, -len(words)))
+
+
+def _best_tree(sentence: Words, gains: dict[Span, float]) -> ParseTree:
+    """The binary tree with the most gain over the words between the marks, which are put back."""
+    n = len(UNMARKED.extents(sentence))
+    chosen = safest_brackets(gains, n) | {(0, n)}
+    return UNMARKED.write_tree(from_brackets([RARE] * n, dict.fromkeys(chosen, "X")), sentence)
 
 
 def _example(tree: ParseTree | None, vectors: Tensor) -> Example:

@@ -72,6 +72,18 @@ def test_each_round_passes_on_what_it_was_taught(monkeypatch):
     assert spans_of(forest.best_tree()) == spans_of(trees[0])
 
 
+@pytest.mark.parametrize(
+    "given, mended",
+    [
+        ("(X (X (X the boy) (X 's dog)) ran .)", "(X (X (X (X the boy) 's) dog) ran .)"),
+        ("(X `` we (X did (X N'T (X go home))))", "(X `` we (X (X did N'T) (X go home)))"),
+        ("(X 's (X a b))", "(X 's (X a b))"),
+    ],
+)
+def test_no_phrase_starts_inside_a_written_word(given, mended):
+    assert str(pupil.with_clitics_attached(parse_tree(given))) == mended
+
+
 def test_lessons_share_out_the_sentences_with_a_choice_of_trees():
     text = [("a", "b", str(number)) for number in range(93)]
     lessons = in_lessons([*text, ("a", ",", "b", "."), ("!",)])
@@ -130,13 +142,16 @@ def test_changes_are_counted_against_the_gold_tree():
 def test_reproduce_writes_what_the_record_holds(cli, encoder, monkeypatch, tmp_path):
     gold = [parse_tree("(X (SYM *))"), *TREES]  # one sentence is nothing but a mark
     monkeypatch.setattr(experiment, "load_wsj", lambda data: Wsj(TEXT, TREES, gold))
-    monkeypatch.setattr(experiment, "train", partial(clm_lite.train, encoder=encoder))
     monkeypatch.setattr(experiment, "top_layer", lambda: pupil.top_layer(encoder))
     cli("reproduce", "pupil", "--quick", "--data", tmp_path, "--out", tmp_path / "out")
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert results.keys() == recorded("pupil").keys()
     for name in ["table", "development"]:
         assert list(results[name]) == list(recorded("pupil")[name])
+    trained = clm_lite.train("spans", TEXT[:8], teacher="book:syntax", encoder=encoder)
+    assert results["example"] == str(trained.parse([experiment.EXAMPLE])[0])
+    by_command = experiment.f1_row(gold[:8], trained.parse(gold[:8]))
+    assert results["table"]["pupil"] == pytest.approx(by_command)
 
 
 def test_the_record_has_todays_settings_and_the_grammars_own_score():
