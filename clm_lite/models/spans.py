@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import groupby, islice
 from math import ceil, inf
 from random import Random
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -192,6 +192,10 @@ class SpanNetwork(nn.Module):
 
 class Product(nn.ModuleList):
     """Networks from different seeds. The mean of their scores multiplies their probabilities."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return cast(SpanNetwork, self[0]).sizes
 
     def forward(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         of_words, scores = zip(*(network(vectors) for network in self), strict=True)
@@ -416,7 +420,7 @@ class SpanParser:
             "encoder": self.encoder.name,
             "checksum": self.encoder.checksum,
             "layers": self.encoder.layers,
-            "sizes": asdict(self.network[0].sizes),
+            "sizes": asdict(self.network.sizes),
             "runs": len(self.network),
             "word_labels": self.word_labels,
             "phrase_labels": self.phrase_labels,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -82,7 +83,7 @@ class UpAndDown(Schedule):
 
 
 def span_parser(
-    text: Text, seed: int, limits: Limits, encoder: str = ENCODER, **settings: int
+    text: Text, seed: int, limits: Limits, encoder: str = ENCODER, **settings: Any
 ) -> SpanParser:
     """Encode each sentence once, and train on its tree."""
     if not text.trees:
@@ -128,7 +129,8 @@ def fit_spans(
 
     sample = torch.cat([example.vectors for example in examples[:: len(examples) // 500 + 1]])
     deviation, mean = torch.std_mean(sample.float(), 0)
-    sizes = settings.sizes(*mean.shape, len(word_labels), len(phrase_labels))
+    layers, inputs = mean.shape
+    sizes = settings.sizes(layers, inputs, len(word_labels), len(phrase_labels))
     groups = by_length([example.words for example in examples], settings.group)
     networks = Product()
     with seeded(seed):
