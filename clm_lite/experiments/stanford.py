@@ -155,7 +155,7 @@ def run(quick: bool, grammar: str, full: bool = False) -> Report:
             arrays[f"{row}/losses"] = np.array(losses, np.float32)  # (levels, sentences)
             has_scores = np.asarray(~np.isnan(losses).any(0))
             overflows[row] = int((~has_scores).sum())
-            if has_scores.mean() > 0.99:  # one NaN would hide what all the other sentences say
+            if has_scores.mean() > 0.5:  # one NaN would hide what all the other sentences say
                 outcomes[row] = outcome.among(has_scores)
         trained = done[f"training, {name}"]
         watched[name] = pd.DataFrame(trained["validation"]).T  # (checks, networks)
@@ -190,7 +190,7 @@ def run(quick: bool, grammar: str, full: bool = False) -> Report:
         "Table 2 as published": frame(published.TABLE_2),
         "Win rates at true distortion": results["wins"],
     }
-    note = "A row leaves out the sentences whose weights overflowed, and is empty if 1% did."
+    note = "A row leaves out the sentences whose weights overflowed, and is empty if most did."
     return Report(results, files, printed, note if any(overflows.values()) else "")
 
 

@@ -164,7 +164,7 @@ def test_the_recorded_table_is_the_mean_of_the_recorded_sentences(arrays):
         losses = arrays[f"{name}/losses"]
         kept = losses[:, ~np.isnan(losses).any(0)]
         assert run["overflows"][name] == 1000 - kept.shape[1]
-        if run["overflows"][name] < 10:
+        if run["overflows"][name] < 500:
             assert kept.mean(1)[:3] == pytest.approx(row, abs=1e-4)
         else:
             assert np.isnan(row).all()
